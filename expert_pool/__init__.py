@@ -1,0 +1,33 @@
+"""Text classification that learns from each label as it arrives."""
+
+from typing import TYPE_CHECKING, Any
+
+from expert_pool.predictions import Prediction
+from expert_pool.records import DeclareLabel, Document, Forget, Outcome, Rebuild, RenameLabel, RetireLabel
+from expert_pool.settings import Decision, ModelSettings
+
+if TYPE_CHECKING:
+    from expert_pool.classifier import Classifier
+
+__all__ = [
+    "Classifier",
+    "Decision",
+    "DeclareLabel",
+    "Document",
+    "Forget",
+    "ModelSettings",
+    "Outcome",
+    "Prediction",
+    "Rebuild",
+    "RenameLabel",
+    "RetireLabel",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loading numba takes longer than most commands do, so it waits until a model is wanted.
+    if name == "Classifier":
+        from expert_pool.classifier import Classifier
+
+        return Classifier
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

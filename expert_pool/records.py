@@ -1,0 +1,139 @@
+"""What a model learns from: documents, and the instructions that travel among them."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+from xxhash import xxh3_128_digest
+
+from expert_pool.errors import InvalidRecordError
+
+MAX_LABEL_LENGTH = 200
+MAX_LABELS_PER_DOCUMENT = 256
+
+
+class Document(Struct, kw_only=True, omit_defaults=True):
+    """A text to classify or, with labels, to learn.
+
+    `labels=None` means unlabelled, and `labels=[]` that no label applies. With an id and no
+    text it is feedback on a document seen earlier.
+    """
+
+    id: str | None = None
+    source: str = ""
+    version: int | str | None = None
+    title: str = ""
+    text: str = ""
+    fields: dict[str, str] | None = None
+    labels: list[str] | None = None
+    add_labels: list[str] | None = None
+    remove_labels: list[str] | None = None
+    meta: Any = None
+    labeled_at: float | None = None  # Unix time, which `Forget` selects by. Defaults to arrival.
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.title or self.text or self.fields)
+
+    @property
+    def is_labeled(self) -> bool:
+        return self.labels is not None or bool(self.add_labels or self.remove_labels)
+
+    def content_hash(self) -> bytes:
+        parts = f"{len(self.title)}\0{self.title}\0{self.text}"
+        if self.fields:
+            parts += "".join(f"\0{name}\0{value}" for name, value in sorted(self.fields.items()))
+        return xxh3_128_digest(parts.encode(errors="replace"))
+
+    def identity(self) -> bytes:
+        """Sixteen bytes that stay the same across a document's revisions and relabellings."""
+        if self.id is None:
+            return self.content_hash()
+        return xxh3_128_digest(f"{self.source}\0{self.id}".encode(errors="replace"), 1)
+
+
+class Instruction(Struct, omit_defaults=True, tag_field="type"):
+    """A change to what was learned, other than a labelled document."""
+
+
+class Forget(Instruction, tag="forget"):
+    """Drop the stored documents that match every condition given."""
+
+    id: str | None = None
+    source: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.id is None and self.source is None and self.since is None and self.until is None:
+            raise InvalidRecordError("forget needs an id, a source or a time")
+
+
+class Rebuild(Instruction, tag="rebuild"):
+    """Empty the phrase pool and learn it again from the training window."""
+
+
+class RenameLabel(Instruction, tag="rename_label"):
+    label: str
+    to: str
+
+    def __post_init__(self) -> None:
+        check_label(self.to)
+
+
+class RetireLabel(Instruction, tag="retire_label"):
+    label: str
+
+
+class DeclareLabel(Instruction, tag="declare_label"):
+    """Say that a topic is new, so that documents learned before now are not its negatives."""
+
+    label: str
+
+    def __post_init__(self) -> None:
+        check_label(self.label)
+
+
+AnyInstruction = Forget | Rebuild | RenameLabel | RetireLabel | DeclareLabel
+Record = Document | AnyInstruction
+
+
+class Outcome(StrEnum):
+    """What became of one record."""
+
+    LEARNED = "learned"
+    DUPLICATE = "duplicate"
+    CORRECTED = "corrected"  # New labels or a new revision replaced the old example.
+    STALE = "stale"  # An older revision than the one already learned.
+    FORGOTTEN = "forgotten"
+    UNKNOWN_ID = "unknown_id"
+    APPLIED = "applied"  # A rebuild, or a change to the labels.
+    UNKNOWN_LABEL = "unknown_label"
+    LABEL_EXISTS = "label_exists"  # A rename onto, or a declaration of, a label in use.
+    TOO_MANY_LABELS = "too_many_labels"
+
+
+def check_label(label: str) -> None:
+    if not isinstance(label, str) or not label.strip():
+        raise InvalidRecordError(f"a label must be a string that is not blank, not {label!r:.60}")
+    if len(label) > MAX_LABEL_LENGTH:
+        raise InvalidRecordError(f"a label has {len(label)} characters; the limit is {MAX_LABEL_LENGTH}")
+    if not label.isprintable() and any(c < " " or "\ud800" <= c <= "\udfff" for c in label):
+        raise InvalidRecordError(f"the label {label!r:.60} holds a control character")
+
+
+def check_document(document: Document) -> None:
+    """Raise InvalidRecordError unless the document can be classified or learned."""
+    if not document.has_text and (document.id is None or not document.is_labeled):
+        raise InvalidRecordError("a document needs a title, text or fields, or else an id and labels")
+    for labels in (document.labels, document.add_labels, document.remove_labels):
+        if labels is None:
+            continue
+        if isinstance(labels, str):
+            raise InvalidRecordError("labels must be a list of strings, not one string")
+        if len(labels) > MAX_LABELS_PER_DOCUMENT:
+            raise InvalidRecordError(
+                f"a document has {len(labels)} labels; the limit is {MAX_LABELS_PER_DOCUMENT}"
+            )
+        for label in labels:
+            check_label(label)

@@ -1,0 +1,1 @@
+"""Where a model is kept, and how it is written and followed."""

@@ -1,0 +1,53 @@
+"""The seam between a model and the database that keeps it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
+
+from expert_pool.errors import ExpertPoolError
+
+# Hash name, to field, to its new value. None deletes the field.
+Changes = Mapping[str, Mapping[bytes, bytes | None]]
+
+
+class FencedError(ExpertPoolError):
+    """A write was refused whole: its lease has passed on, or its sequence number is not the next."""
+
+
+class Store(Protocol):
+    """Named hashes of one model. Every method raises UnavailableError when trying again may work."""
+
+    def get(self, name: str, fields: Sequence[bytes]) -> list[bytes | None]:
+        """The values of some fields of a hash, all read at one moment."""
+
+    def scan(self, name: str) -> Iterator[tuple[bytes, bytes]]:
+        """Every field that is present throughout the scan, in any order, possibly twice."""
+
+    def count(self, name: str) -> int:
+        """The number of fields in a hash."""
+
+    def acquire(self, lease: str, owner: str, seconds: float) -> bool:
+        """Take a lease that is free or expired, or renew one that `owner` holds."""
+
+    def release(self, lease: str, owner: str) -> None:
+        """Give up a lease, if `owner` holds it."""
+
+    def holder(self, lease: str) -> str | None:
+        """The owner of a lease that has not expired."""
+
+    def sequence(self, lease: str) -> int:
+        """The number of the last write made under a lease by any owner, or zero."""
+
+    def write(self, lease: str, owner: str, sequence: int, changes: Changes) -> None:
+        """Apply all of the changes or none, if `owner` took the lease last and `sequence` is next.
+
+        Raises FencedError otherwise. After UnavailableError the write may or may not have been
+        applied: repeating it is safe, and succeeds in either case while `owner` has the lease.
+        """
+
+    def remember(self, name: str, entries: Mapping[bytes, bytes], limit: int) -> None:
+        """Add to a capped map that anyone may write: it keeps `limit` to twice as many newest entries."""
+
+    def recall(self, name: str, field: bytes) -> bytes | None:
+        """Look up an entry of a capped map."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""From the outside world to documents: readers, the wire format and topics."""

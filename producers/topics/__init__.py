@@ -1,0 +1,1 @@
+"""Ordered logs of records: the seam, and its Kafka and SQLite adapters."""

@@ -1,0 +1,1 @@
+"""The worker: its roles, listeners, metrics and command line."""
