@@ -1,0 +1,75 @@
+"""The standard library's MIME parser, within limits."""
+
+import re
+from email.feedparser import BytesFeedParser
+from email.message import Message
+from itertools import count
+from typing import Any
+
+from expert_pool.errors import InvalidRecordError
+from producers import limits
+
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+_CHUNK_BYTES = 65_536
+
+
+class _Part(Message):
+    depth = 0
+
+    def attach(self, payload: Any) -> None:
+        # The parser attaches a part before it reads it, so this stops it on the way down.
+        payload.depth = self.depth + 1
+        if payload.depth > limits.MAX_MIME_DEPTH:
+            raise InvalidRecordError(
+                f"MIME parts are nested deeper than the limit of {limits.MAX_MIME_DEPTH}"
+            )
+        super().attach(payload)
+
+    def set_raw(self, name: str, value: str) -> None:
+        # Parsing a header's parameters takes time quadratic in its length.
+        super().set_raw(name, value[: 4 * limits.MAX_HEADER_TEXT])
+
+
+def parse(raw: bytes) -> Message:
+    """The message's tree of parts, with headers left as they were written."""
+    if len(raw) > limits.MAX_MESSAGE_BYTES:
+        raise limits.too_large("the message", limits.MAX_MESSAGE_BYTES)
+    if len(raw) > limits.MAX_MESSAGE_LINES and _line_count(raw) > limits.MAX_MESSAGE_LINES:
+        raise InvalidRecordError(f"the message has more than the limit of {limits.MAX_MESSAGE_LINES:,} lines")
+    blank_line = _END_OF_HEADERS.search(raw)
+    body_start = blank_line.end() if blank_line else len(raw)
+    if body_start > limits.MAX_HEADER_BYTES:
+        raise limits.too_large("the message's header", limits.MAX_HEADER_BYTES)
+
+    parser = _parser()
+    parser.feed(raw[:body_start])
+    if b"multipart/" not in (head := raw[:body_start].lower()) and b"message/" not in head:
+        # Most mail has one part, whose body need not go through the parser line by line.
+        message = parser.close()
+        message.set_payload(_as_written(message) + raw[body_start:])
+        return message
+    for start in range(body_start, len(raw), _CHUNK_BYTES):
+        parser.feed(raw[start : start + _CHUNK_BYTES])
+    return parser.close()
+
+
+def _as_written(message: Message) -> bytes:
+    """What the parser took for body: the lines from the first that is not a header."""
+    return message._payload.encode("ascii", "surrogateescape")  # type: ignore[attr-defined]
+
+
+def _line_count(raw: bytes) -> int:
+    return raw.count(b"\n") + raw.count(b"\r") - raw.count(b"\r\n")
+
+
+def _parser() -> BytesFeedParser:
+    parts = count(-1)  # The parser makes one to try the factory out, and one for the message itself.
+
+    def new_part(**options: Any) -> Message:
+        if next(parts) > limits.MAX_MIME_PARTS:
+            raise InvalidRecordError(
+                f"the message has more than the limit of {limits.MAX_MIME_PARTS:,} parts"
+            )
+        return _Part(**options)
+
+    return BytesFeedParser(new_part)

@@ -1,0 +1,27 @@
+"""The words that a person would see in a piece of HTML."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser
+
+from producers.limits import MAX_HTML_TAGS
+
+# These do not end a word, which spam relies on: V<b></b>ia<!-- x -->gra. They are also the tags
+# that a parser reopens in every later paragraph when they are left unclosed.
+_INSIDE_WORDS = re.compile(
+    r"<(?:/?(?:a|b|big|code|em|font|i|mark|nobr|s|small|span|strike|strong|sub|sup|tt|u|wbr)"
+    r"(?=[\s/>])[^>]*>?|!--[^<>]*-->)",
+    re.IGNORECASE,
+)
+_NO_TAG = "</>"  # HTML drops it without a trace, and what surrounds it cannot join into a new tag.
+_UNSEEN = ["script", "style", "title", "template"]
+
+
+def html_text(html: str) -> str:
+    """One line for each block of text, with entities decoded."""
+    if html.count("<") > MAX_HTML_TAGS:
+        html = "<".join(html.split("<", MAX_HTML_TAGS + 1)[:-1])
+    tree = LexborHTMLParser(_INSIDE_WORDS.sub(_NO_TAG, html))
+    tree.strip_tags(_UNSEEN)
+    blocks = (" ".join(block.split()) for block in tree.text(separator="\0").split("\0"))
+    return "\n".join(filter(None, blocks))
