@@ -1,0 +1,1 @@
+"""What the spamd and HTTP listeners share: options, limits, a serving thread, and calls to the model."""
