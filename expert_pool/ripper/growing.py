@@ -1,0 +1,151 @@
+"""GrowRule: the search for the test with the most information gain, where RIPPER spends its time.
+
+The paper counts every word of every covered example. Most of those are negative, so this search
+reads only the positives, and asks the postings about negatives only for words that could still win.
+The gain it finds is the same.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expert_pool.compiled import kernel
+from expert_pool.ripper.bitsets import Bitset, bit_count, count_classes
+from expert_pool.ripper.index import Postings, TermIndex, Terms, restrict
+
+MAX_TESTS = 32  # In one rule.
+_NO_GAIN = 1e-9  # Less than this is rounding.
+
+
+@kernel
+def information_gain(positives: int, negatives: int, kept_positives: int, kept_negatives: int) -> float:
+    """Of a test that narrows a rule's coverage to the kept examples (section 2.1.1)."""
+    if kept_positives == 0:
+        return 0.0
+    before = positives / (positives + negatives)
+    after = kept_positives / (kept_positives + kept_negatives)
+    return kept_positives * math.log2(after / before)
+
+
+class Grower:
+    """Grows rules for one label. Holds the scratch space, so it belongs to one thread."""
+
+    def __init__(self, index: TermIndex, positive: Bitset, negative_tests: bool) -> None:
+        self._index = index
+        self._positive = positive
+        self._negative = ~positive
+        self._negative_tests = negative_tests
+        # Per class: how many covered documents hold each term, and which terms those are.
+        self._positive_counts, self._negative_counts = np.zeros((2, index.term_count), np.int32)
+        self._positive_terms, self._negative_terms = np.empty((2, index.term_count + 1), np.int32)
+
+    def grow(self, tests: tuple[int, ...], covered: Bitset) -> tuple[int, ...]:
+        """Add tests until none gains. `covered` is the growing set's documents that pass `tests`."""
+        covered = covered.copy()
+        while len(tests) < MAX_TESTS:
+            positives, negatives = count_classes(covered, self._positive)
+            if positives == 0 or negatives == 0:
+                break
+            test, gain = self._best_test(covered, positives, negatives)
+            if gain <= _NO_GAIN:
+                break
+            tests += (test,)
+            restrict(self._index.postings, covered, test)
+        return tests
+
+    def _best_test(self, covered: Bitset, positives: int, negatives: int) -> tuple[int, float]:
+        index, counts = self._index, self._positive_counts
+        covered_negatives = covered & self._negative
+        found = _tally(index.indptr, index.terms, covered & self._positive, counts, self._positive_terms)
+        terms = self._positive_terms[:found]
+        test, gain = _best_presence(index.postings, covered_negatives, terms, counts, positives, negatives)
+        if self._negative_tests:
+            # Reading the negatives is slow, so see first whether the commonest word's absence could win.
+            fewest_left = max(negatives - index.highest_frequency, 0)
+            if information_gain(positives, negatives, positives, fewest_left) > gain:
+                absent, absent_gain = self._best_absence(covered_negatives, positives, negatives)
+                if absent_gain > gain + _NO_GAIN:
+                    test, gain = ~absent, absent_gain
+        _clear(counts, terms)
+        return test, gain
+
+    def _best_absence(self, covered_negatives: Bitset, positives: int, negatives: int) -> tuple[int, float]:
+        index, counts = self._index, self._negative_counts
+        found = _tally(index.indptr, index.terms, covered_negatives, counts, self._negative_terms)
+        terms = self._negative_terms[:found]
+        kept_positives = positives - self._positive_counts[terms]
+        best = _highest_gain(positives, negatives, terms, kept_positives, negatives - counts[terms])
+        _clear(counts, terms)
+        return best
+
+
+@kernel
+def _tally(indptr: NDArray[np.int64], terms: Terms, documents: Bitset, counts: Terms, seen: Terms) -> int:
+    """Count the documents' terms, list the distinct ones in `seen`, and return how many there are."""
+    found = 0
+    for word in range(len(documents)):
+        members = documents[word]
+        while members:
+            document = word * 64 + bit_count(~members & (members - 1))
+            members &= members - 1
+            for position in range(indptr[document], indptr[document + 1]):
+                term = terms[position]
+                seen[found] = term  # Always written and sometimes kept: a branch here would mispredict.
+                found += counts[term] == 0
+                counts[term] += 1
+    return found
+
+
+@kernel
+def _clear(counts: Terms, terms: Terms) -> None:
+    for position in range(len(terms)):
+        counts[terms[position]] = 0
+
+
+@kernel
+def _best_presence(
+    postings: Postings, covered_negatives: Bitset, terms: Terms, counts: Terms, positives: int, negatives: int
+) -> tuple[int, float]:
+    """The term whose presence gains most. Of equals, the first met in the documents."""
+    starts, documents, bitset_of_term, bitsets = postings
+    most_per_positive = math.log2((positives + negatives) / positives)
+    best_term, best_gain = 0, 0.0
+    # A term gains at most its positives times that. Taking the terms in bands, from those in most
+    # positives down, finds a high gain early, and the long tail of rare terms is never looked up.
+    ceiling = positives
+    while ceiling * most_per_positive > best_gain:
+        floor = ceiling >> 2
+        for candidate in range(len(terms)):
+            term = terms[candidate]
+            kept = counts[term]
+            if kept > ceiling or kept <= floor or kept * most_per_positive <= best_gain:
+                continue
+            too_many = kept * (2.0 ** (most_per_positive - best_gain / kept) - 1)
+            kept_negatives, row = 0, bitset_of_term[term]
+            position, end = (0, len(covered_negatives)) if row >= 0 else (starts[term], starts[term + 1])
+            while position < end and kept_negatives < too_many:
+                if row >= 0:
+                    kept_negatives += bit_count(bitsets[row, position] & covered_negatives[position])
+                else:
+                    document = documents[position]
+                    kept_negatives += (covered_negatives[document >> 6] >> (document & 63)) & 1
+                position += 1
+            if kept_negatives < too_many:
+                gain = information_gain(positives, negatives, kept, kept_negatives)
+                if gain > best_gain:
+                    best_term, best_gain = term, gain
+        ceiling = floor
+    return best_term, best_gain
+
+
+@kernel
+def _highest_gain(
+    positives: int, negatives: int, terms: Terms, kept_positives: Terms, kept_negatives: Terms
+) -> tuple[int, float]:
+    best_term, best_gain = 0, 0.0
+    for candidate in range(len(terms)):
+        gain = information_gain(positives, negatives, kept_positives[candidate], kept_negatives[candidate])
+        if gain > best_gain:
+            best_term, best_gain = terms[candidate], gain
+    return best_term, best_gain
