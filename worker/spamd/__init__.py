@@ -1,0 +1,1 @@
+"""A listener that speaks SpamAssassin's spamd protocol, for spamc, Exim and milters."""
