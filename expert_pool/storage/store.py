@@ -1,7 +1,7 @@
 """The seam between a model and the database that keeps it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, Self
 
 from expert_pool.errors import ExpertPoolError
 
@@ -11,6 +11,10 @@ Changes = Mapping[str, Mapping[bytes, bytes | None]]
 
 class FencedError(ExpertPoolError):
     """A write was refused whole: its lease has passed on, or its sequence number is not the next."""
+
+    @classmethod
+    def of(cls, lease: str, sequence: int) -> Self:
+        return cls(f"write {sequence} was refused: the {lease} lease has passed on, or the store went back")
 
 
 class Store(Protocol):
@@ -27,6 +31,13 @@ class Store(Protocol):
 
     def acquire(self, lease: str, owner: str, seconds: float) -> bool:
         """Take a lease that is free or expired, or renew one that `owner` holds."""
+
+    def renew(self, lease: str, owner: str, seconds: float) -> bool:
+        """Extend a lease, even an expired one, if `owner` took it last.
+
+        Unlike `acquire` this never takes back a lease that another has had meanwhile, who may have
+        written things that `owner` knows nothing of.
+        """
 
     def release(self, lease: str, owner: str) -> None:
         """Give up a lease, if `owner` holds it."""
@@ -45,7 +56,7 @@ class Store(Protocol):
         """
 
     def remember(self, name: str, entries: Mapping[bytes, bytes], limit: int) -> None:
-        """Add to a capped map that anyone may write: it keeps `limit` to twice as many newest entries."""
+        """Add to a capped map that anyone may write: it keeps the last `limit` to twice as many entries."""
 
     def recall(self, name: str, field: bytes) -> bytes | None:
         """Look up an entry of a capped map."""

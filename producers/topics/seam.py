@@ -1,11 +1,14 @@
 """The seam between the worker and the log that carries its records."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
-from expert_pool.errors import ExpertPoolError
+from expert_pool.errors import ExpertPoolError, InvalidRecordError
 
 Positions = dict[int, int]  # Partition, to the offset of the next record to read.
+Pair = tuple[bytes | None, bytes | None]  # A key and a value.
+
+MAX_MESSAGE_BYTES = 1_040_000  # What a broker takes by default, less framing.
 
 
 class Message(NamedTuple):
@@ -19,10 +22,30 @@ class Message(NamedTuple):
 class PositionLostError(ExpertPoolError):
     """The records at a position have aged out, or the topic was made anew."""
 
+    @classmethod
+    def at(cls, topic: str, partition: int, offset: int) -> Self:
+        return cls(
+            f"offset {offset} of {topic}, partition {partition}, is gone:"
+            " its records have aged out, or the topic was deleted"
+        )
+
+
+def checked_size(key: bytes | None, value: bytes | None) -> int:
+    size = len(key or b"") + len(value or b"")
+    if size > MAX_MESSAGE_BYTES:
+        raise InvalidRecordError(f"a record of {size:,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
+    return size
+
 
 class Reader(Protocol):
     def poll(self, limit: int, seconds: float) -> list[Message]:
         """Up to `limit` messages, in order within a partition, waiting `seconds` for the first."""
+
+    def positions(self) -> Positions:
+        """How far each of this reader's partitions has been polled.
+
+        Compare this with `ends`, never a message's offset: transaction markers leave gaps.
+        """
 
     def commit(self) -> None:
         """Record for the group that everything polled so far is done with."""
@@ -38,7 +61,8 @@ class Receipt(Protocol):
 class Topics(Protocol):
     """Safe to share between threads, though a Reader is not.
 
-    Every method raises UnavailableError when trying again may work.
+    Every method raises UnavailableError when trying again may work, with the same objects.
+    A missing topic has no partitions and an empty identity.
     """
 
     def ensure(self, topic: str, partitions: int, retention_days: float) -> None:
@@ -47,8 +71,11 @@ class Topics(Protocol):
     def identity(self, topic: str) -> str:
         """A name that changes when the topic is deleted and made again."""
 
-    def append(self, topic: str, records: Sequence[tuple[bytes | None, bytes | None]]) -> Receipt:
-        """Start to write (key, value) pairs. Those with one key keep their order."""
+    def append(self, topic: str, records: Sequence[Pair]) -> Receipt:
+        """Start to write (key, value) pairs. Those with one key keep their order.
+
+        Raises InvalidRecordError, with nothing written, if a pair is over MAX_MESSAGE_BYTES.
+        """
 
     def read(self, topic: str, positions: Mapping[int, int]) -> Reader:
         """Read every partition, from its position or else its oldest record, outside any group."""

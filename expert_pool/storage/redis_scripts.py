@@ -1,0 +1,93 @@
+"""The Lua scripts of the Redis store.
+
+A lease is a hash of owner, expires, sequence and writer. It has no TTL, so that a volatile-*
+eviction policy leaves it alone. With a `#!lua` line, a Redis at maxmemory refuses a script before it
+starts rather than midway; the lease's own scripts are let through, so that a full Redis keeps its learner.
+"""
+
+_NOW = """
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+"""
+
+# A server may withhold INFO, and then its policy cannot be known.
+_REFUSE_EVICTION = r"""
+local memory = redis.pcall('INFO', 'memory')
+if type(memory) == 'string' and not memory:find('\nmaxmemory:0\r') then
+    local policy = memory:match('maxmemory_policy:(allkeys%S+)')
+    if policy then return redis.error_reply('EVICTS ' .. policy) end
+end
+"""
+
+# KEYS: the lease. ARGV: owner, milliseconds, and '1' if a free lease may be taken.
+HOLD = f"""#!lua flags=allow-oom
+{_NOW}{_REFUSE_EVICTION}
+local owner, expires = unpack(redis.call('HMGET', KEYS[1], 'owner', 'expires'))
+local is_free = not owner or tonumber(expires) <= now
+if owner ~= ARGV[1] and not (is_free and ARGV[3] == '1') then return 0 end
+redis.call('HSET', KEYS[1], 'owner', ARGV[1], 'expires', string.format('%d', now + ARGV[2]))
+return 1
+"""
+
+# KEYS: the lease. ARGV: owner.
+RELEASE = """#!lua flags=allow-oom
+if redis.call('HGET', KEYS[1], 'owner') == ARGV[1] then redis.call('HDEL', KEYS[1], 'owner', 'expires') end
+"""
+
+# KEYS: the lease.
+HOLDER = f"""#!lua flags=no-writes
+{_NOW}
+local owner, expires = unpack(redis.call('HMGET', KEYS[1], 'owner', 'expires'))
+return owner and tonumber(expires) > now and owner
+"""
+
+# KEYS: the lease, then hashes. ARGV: owner, sequence, then for each hash the counts of arguments
+# to HDEL and to HSET, and those arguments.
+WRITE = f"""#!lua
+{_REFUSE_EVICTION}
+local owner, last, writer = unpack(redis.call('HMGET', KEYS[1], 'owner', 'sequence', 'writer'))
+local step = ARGV[2] - (last or 0)
+if owner ~= ARGV[1] or not (step == 1 or step == 0 and writer == owner) then return 0 end
+
+-- Redis has no rollback, so whatever could fail midway must fail before the first change.
+for _, key in ipairs(KEYS) do
+    redis.call('HLEN', key)
+    if not (redis.acl_check_cmd('HDEL', key, '') and redis.acl_check_cmd('HSET', key, '', '')) then
+        return redis.error_reply('NOPERM this user may not run HSET and HDEL on ' .. key)
+    end
+end
+
+local at = 3
+local function call_in_slices(command, key, count)
+    for first = at, at + count - 1, 2000 do  -- unpack() takes under 8,000 values.
+        redis.call(command, key, unpack(ARGV, first, math.min(first + 2000, at + count) - 1))
+    end
+    at = at + count
+end
+for index = 2, #KEYS do
+    local deleting, setting = tonumber(ARGV[at]), tonumber(ARGV[at + 1])
+    at = at + 2
+    call_in_slices('HDEL', KEYS[index], deleting)
+    call_in_slices('HSET', KEYS[index], setting)
+end
+redis.call('HSET', KEYS[1], 'sequence', ARGV[2], 'writer', owner)
+return 1
+"""
+
+# KEYS: the newer and the older generation. ARGV: the limit, then fields and values.
+REMEMBER = """#!lua
+local size, limit = redis.call('HLEN', KEYS[1]), tonumber(ARGV[1])
+for at = 2, #ARGV, 2 do
+    if size >= limit then
+        redis.call('UNLINK', KEYS[2])  -- RENAME alone would free it while everyone waits.
+        redis.call('RENAME', KEYS[1], KEYS[2])
+        size = 0
+    end
+    size = size + redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1])
+end
+"""
+
+# KEYS: the newer and the older generation. ARGV: a field.
+RECALL = """#!lua flags=no-writes
+return redis.call('HGET', KEYS[1], ARGV[1]) or redis.call('HGET', KEYS[2], ARGV[1])
+"""
