@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from expert_pool.compiled import kernel
 from expert_pool.ripper.bitsets import Bitset, bit_count, count_classes
-from expert_pool.ripper.index import Postings, TermIndex, Terms, restrict
+from expert_pool.ripper.index import Postings, TermIndex, Terms, count_holders, restrict
 
 MAX_TESTS = 32  # In one rule.
 _NO_GAIN = 1e-9  # Less than this is rounding.
+_LOOK_UP_COST = 30  # Counting a term's documents takes about as long as reading this many words.
 
 
 @kernel
@@ -61,23 +62,30 @@ class Grower:
         terms = self._positive_terms[:found]
         test, gain = _best_presence(index.postings, covered_negatives, terms, counts, positives, negatives)
         if self._negative_tests:
-            # Reading the negatives is slow, so see first whether the commonest word's absence could win.
-            fewest_left = max(negatives - index.highest_frequency, 0)
-            if information_gain(positives, negatives, positives, fewest_left) > gain:
-                absent, absent_gain = self._best_absence(covered_negatives, positives, negatives)
-                if absent_gain > gain + _NO_GAIN:
-                    test, gain = ~absent, absent_gain
+            suspects = self._worth_excluding(covered_negatives, positives, negatives, gain)
+            absent, absent_gain = _best_absence(
+                index.postings, covered_negatives, suspects, counts, positives, negatives, gain
+            )
+            if absent_gain > gain + _NO_GAIN:
+                test, gain = ~absent, absent_gain
         _clear(counts, terms)
         return test, gain
 
-    def _best_absence(self, covered_negatives: Bitset, positives: int, negatives: int) -> tuple[int, float]:
+    def _worth_excluding(
+        self, covered_negatives: Bitset, positives: int, negatives: int, gain: float
+    ) -> Terms:
+        """Terms that include all those whose absence could beat `gain`."""
         index, counts = self._index, self._negative_counts
+        # Even at the loss of no positive, a term must take more than this many negatives away.
+        needed = (positives + negatives) * (1 - 2 ** (-gain / positives))
+        common = index.terms_in_more_than(needed)
+        if len(common) * _LOOK_UP_COST < negatives * len(index.terms) / index.document_count:
+            return common
         found = _tally(index.indptr, index.terms, covered_negatives, counts, self._negative_terms)
         terms = self._negative_terms[:found]
-        kept_positives = positives - self._positive_counts[terms]
-        best = _highest_gain(positives, negatives, terms, kept_positives, negatives - counts[terms])
+        suspects = terms[counts[terms] > needed]
         _clear(counts, terms)
-        return best
+        return suspects
 
 
 @kernel
@@ -108,7 +116,6 @@ def _best_presence(
     postings: Postings, covered_negatives: Bitset, terms: Terms, counts: Terms, positives: int, negatives: int
 ) -> tuple[int, float]:
     """The term whose presence gains most. Of equals, the first met in the documents."""
-    starts, documents, bitset_of_term, bitsets = postings
     most_per_positive = math.log2((positives + negatives) / positives)
     best_term, best_gain = 0, 0.0
     # A term gains at most its positives times that. Taking the terms in bands, from those in most
@@ -119,19 +126,8 @@ def _best_presence(
         for candidate in range(len(terms)):
             term = terms[candidate]
             kept = counts[term]
-            if kept > ceiling or kept <= floor or kept * most_per_positive <= best_gain:
-                continue
-            too_many = kept * (2.0 ** (most_per_positive - best_gain / kept) - 1)
-            kept_negatives, row = 0, bitset_of_term[term]
-            position, end = (0, len(covered_negatives)) if row >= 0 else (starts[term], starts[term + 1])
-            while position < end and kept_negatives < too_many:
-                if row >= 0:
-                    kept_negatives += bit_count(bitsets[row, position] & covered_negatives[position])
-                else:
-                    document = documents[position]
-                    kept_negatives += (covered_negatives[document >> 6] >> (document & 63)) & 1
-                position += 1
-            if kept_negatives < too_many:
+            if floor < kept <= ceiling and kept * most_per_positive > best_gain:
+                kept_negatives = count_holders(postings, covered_negatives, term)
                 gain = information_gain(positives, negatives, kept, kept_negatives)
                 if gain > best_gain:
                     best_term, best_gain = term, gain
@@ -140,12 +136,21 @@ def _best_presence(
 
 
 @kernel
-def _highest_gain(
-    positives: int, negatives: int, terms: Terms, kept_positives: Terms, kept_negatives: Terms
+def _best_absence(
+    postings: Postings,
+    covered_negatives: Bitset,
+    terms: Terms,
+    counts: Terms,
+    positives: int,
+    negatives: int,
+    best_gain: float,
 ) -> tuple[int, float]:
-    best_term, best_gain = 0, 0.0
+    """The term whose absence gains most, if any beats `best_gain`."""
+    best_term = 0
     for candidate in range(len(terms)):
-        gain = information_gain(positives, negatives, kept_positives[candidate], kept_negatives[candidate])
+        term = terms[candidate]
+        kept_negatives = negatives - count_holders(postings, covered_negatives, term)
+        gain = information_gain(positives, negatives, positives - counts[term], kept_negatives)
         if gain > best_gain:
-            best_term, best_gain = terms[candidate], gain
+            best_term, best_gain = term, gain
     return best_term, best_gain

@@ -1,13 +1,14 @@
 """Which documents hold which terms, in both directions."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from expert_pool.compiled import kernel
-from expert_pool.ripper.bitsets import Bitset, pack, unpack, word_count
+from expert_pool.ripper.bitsets import Bitset, bit_count, pack, unpack, word_count
 
 Terms = NDArray[np.int32]
 
@@ -50,7 +51,6 @@ class TermIndex:
 
         frequencies = np.bincount(self.terms, minlength=term_count)
         self.terms_in_use = int(np.count_nonzero(frequencies))
-        self.highest_frequency = int(frequencies.max(initial=0))
         self.everything = pack(np.ones(self.document_count, np.bool_))
         self.postings = _empty_postings(frequencies, word_count(self.document_count))
         _fill_postings(self.indptr, self.terms, self.postings, self.postings.starts.copy())
@@ -67,6 +67,16 @@ class TermIndex:
             raise ValueError("the rule tests a term that this index does not have")
         tests = [*rule.present, *(~term for term in rule.absent)]
         return unpack(self.matching(tests, self.everything), self.document_count)
+
+    def terms_in_more_than(self, documents: float) -> Terms:
+        terms, frequencies = self._by_frequency
+        return terms[frequencies.searchsorted(int(documents), "right") :]
+
+    @cached_property
+    def _by_frequency(self) -> tuple[Terms, NDArray[np.int64]]:
+        frequencies = np.diff(self.postings.starts)
+        terms = np.argsort(frequencies, kind="stable").astype(np.int32)
+        return terms, frequencies[terms]
 
 
 def _empty_postings(frequencies: NDArray[np.intp], words: int) -> Postings:
@@ -107,3 +117,18 @@ def restrict(postings: Postings, covered: Bitset, test: int) -> None:
             holders |= 1 << (documents[position] & 63)
             position += 1
         covered[word] &= holders ^ flip
+
+
+@kernel
+def count_holders(postings: Postings, among: Bitset, term: int) -> int:
+    """How many documents of `among` hold the term."""
+    starts, documents, bitset_of_term, bitsets = postings
+    row, holders = bitset_of_term[term], 0
+    if row >= 0:
+        for word in range(len(among)):
+            holders += bit_count(bitsets[row, word] & among[word])
+    else:
+        for position in range(starts[term], starts[term + 1]):
+            document = documents[position]
+            holders += (among[document >> 6] >> (document & 63)) & 1
+    return holders

@@ -14,6 +14,7 @@ from expert_pool.ripper.index import LearnedRule, TermIndex
 from expert_pool.ripper.pruning import Value, loss_avoided, prune, purity, split
 
 STOP_BITS = 64  # How far the description may outgrow the shortest so far: the paper's d.
+MAX_RULES = 256  # For one label. Repeated documents defeat the MDL stop, as they pay for a rule each.
 
 
 def learn_rules(
@@ -76,7 +77,7 @@ class _Ripper:
             uncovered &= ~rule.cover
         missed, length = self._measure(uncovered)
         shortest = length
-        while missed and length <= shortest + STOP_BITS:
+        while missed and length <= shortest + STOP_BITS and len(self._rules) < MAX_RULES:
             rule = self._grow_and_prune((), *self._split(uncovered), purity)
             self._rules.append(rule)
             uncovered &= ~rule.cover

@@ -14,8 +14,11 @@ Value = Callable[
 
 
 def purity(positives: float, negatives: float) -> float:
-    """The paper's f(r), for a new rule. One that covers nothing is neither good nor bad."""
-    return (positives - negatives) / (positives + negatives) if positives + negatives else 0.0
+    """The paper's f(r) for a new rule, with one more example of each class (Laplace's correction).
+
+    Without it a rule that covers one positive would beat one that covers a hundred and one negative.
+    """
+    return (positives - negatives) / (positives + negatives + 2)
 
 
 def loss_avoided(positives: float, negatives: float) -> float:
