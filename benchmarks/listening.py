@@ -1,42 +1,66 @@
-"""A worker with listeners as a process of its own, and a plain spamd client."""
+"""A worker with listeners as a process of its own, and plain clients for it."""
 
+import json
 import re
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-_START_SECONDS = 240  # The first start compiles the kernels.
-_SCORE = re.compile(rb"^Spam: (True|False) ; (\S+) / ", re.MULTILINE)
+import msgspec
+import numpy as np
+
+from expert_pool import Document
+from worker.local.server import HOST, LocalServer, free_port
+
 COMMAND = str(Path(sys.executable).with_name("expert-pool"))
+_SCORE = re.compile(rb"^Spam: (True|False) ; (\S+) / ", re.MULTILINE)
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+class ListeningWorker(LocalServer):
+    """An embedded worker with spamd on `port` and HTTP on `http_port`."""
 
+    name = "expert-pool"
 
-@contextmanager
-def server(command: Sequence[str | Path], port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
-    """Runs the command, and waits until it listens on the port."""
-    with log.open("ab") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + _START_SECONDS
-            while not _is_open(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
-                time.sleep(0.05)
-            yield process
-        finally:
-            process.terminate()
+    def __init__(self, folder: Path, options: Sequence[str] = ()) -> None:
+        super().__init__(folder)
+        self.http_port = free_port()
+        self.state = ["--state", str(self.folder / "state")]
+        self._options = options
 
+    def post(self, path: str, value: object) -> Any:
+        reply = exchange(self.http_port, http_request(path, msgspec.json.encode(value)))
+        if not reply.startswith(b"HTTP/1.1 20"):
+            raise RuntimeError(f"HTTP answered {reply[:300]!r}")
+        return json.loads(reply.partition(b"\r\n\r\n")[2])
 
-def _is_open(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    def model_version(self) -> int:
+        return int(self.post("/classify", {"text": "version"})["model_version"])
+
+    def learn(self, documents: Sequence[Document]) -> None:
+        for start in range(0, len(documents), 500):
+            self.post("/label", documents[start : start + 500])
+        self.retrain()
+
+    def retrain(self) -> None:
+        """Returns once the listeners use a newer version."""
+        before = self.model_version()
+        subprocess.run([COMMAND, "retrain", *self.state], stdout=subprocess.DEVNULL, check=True)
+        deadline = time.monotonic() + 30
+        while self.model_version() == before:
+            if time.monotonic() > deadline:
+                raise RuntimeError("no new version was published")
+            time.sleep(0.1)
+
+    def _prepare(self) -> list[str]:
+        listeners = ["--spamd", str(self.port), "--allow-tell", "--http", str(self.http_port)]
+        return [COMMAND, "run", *self.state, *listeners, *self._options]
+
+    def _is_ready(self, log: str) -> bool:
+        return "http is listening" in log
 
 
 def spamd_request(verb: str, message: bytes, *headers: str) -> bytes:
@@ -48,13 +72,18 @@ def tell_request(message: bytes, is_spam: bool) -> bytes:
     return spamd_request("TELL", message, f"Message-class: {'spam' if is_spam else 'ham'}", "Set: local")
 
 
+def http_request(path: str, body: bytes, media_type: str = "application/json") -> bytes:
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {media_type}\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
 def read_to_end(connection: socket.socket) -> bytes:
     return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 
 def exchange(port: int, request: bytes) -> bytes:
     """Send, close our half as spamc does, and return all that comes back."""
-    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+    with socket.create_connection((HOST, port), timeout=60) as connection:
         connection.sendall(request)
         connection.shutdown(socket.SHUT_WR)
         return read_to_end(connection)
@@ -66,3 +95,8 @@ def verdict_in(reply: bytes) -> tuple[float, bool]:
     if found is None:
         raise RuntimeError(f"spamd answered {reply[:200]!r}")
     return float(found[2]), found[1] == b"True"
+
+
+def latency(seconds: Sequence[float]) -> str:
+    median, slow = 1000 * np.percentile(seconds, [50, 99])
+    return f"median {median:.2f} ms, 99th percentile {slow:.2f} ms"

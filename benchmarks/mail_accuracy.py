@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.corpora import path_of
-from benchmarks.listening import COMMAND, exchange, free_port, server, spamd_request, tell_request, verdict_in
+from benchmarks.listening import ListeningWorker, exchange, spamd_request, tell_request, verdict_in
 from expert_pool import Document
 from producers.mail import SPAM, read_message
 from worker.listening.options import ListenerOptions
@@ -65,12 +65,11 @@ def through_library(documents: Sequence[Document], retrain_every: int) -> list[R
 
 
 def through_spamd(corpus: Sequence[Mail], scratch: Path) -> list[Result]:
-    port, results = free_port(), []
-    command = [COMMAND, "run", "--state", str(scratch / "state"), "--spamd", str(port), "--allow-tell"]
-    with server(command, port, scratch / "worker.log"):
+    results = []
+    with ListeningWorker(scratch / "worker") as worker:
         for mail in corpus:
-            results.append(verdict_in(exchange(port, spamd_request("CHECK", mail.raw))))
-            if b"EX_OK" not in (reply := exchange(port, tell_request(*mail))):
+            results.append(verdict_in(exchange(worker.port, spamd_request("CHECK", mail.raw))))
+            if b"EX_OK" not in (reply := exchange(worker.port, tell_request(*mail))):
                 raise RuntimeError(f"TELL failed: {reply!r}")
     return results
 

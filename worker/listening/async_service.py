@@ -59,7 +59,9 @@ class AsyncService:
     async def submit(self, records: Sequence[Record], wait_seconds: float) -> "Submitted":
         return await self.wait_for(partial(self.service.submit, records, wait_seconds=wait_seconds))
 
-    async def classify(self, documents: Sequence[Document], question: Question, size: int) -> list[Prediction]:
+    async def classify(
+        self, documents: Sequence[Document], question: Question, size: int
+    ) -> list[Prediction]:
         """The documents must have passed `check_document`, as they may share a batch with others."""
         if size <= _SHORT_BYTES and len(documents) <= _DOCUMENTS_PER_TURN:
             return await self._join_batch(documents, question)
@@ -74,7 +76,9 @@ class AsyncService:
         for threads in (self._computing, self._waiting):
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _join_batch(self, documents: Sequence[Document], question: Question) -> asyncio.Future[list[Prediction]]:
+    def _join_batch(
+        self, documents: Sequence[Document], question: Question
+    ) -> asyncio.Future[list[Prediction]]:
         """Requests that arrive together share one call to the model. None waits for company."""
         loop = asyncio.get_running_loop()
         if question not in self._asked:

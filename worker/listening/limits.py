@@ -6,6 +6,7 @@ from typing import Protocol
 from worker.listening.options import ListenerOptions
 
 MAX_HEAD_BYTES = 16 * 1024
+FULL = "the listener is full or stopping; try again"
 # How long a connection may stay open after its request and the wait for the learner.
 _ANSWER_SECONDS = 90.0
 # A listener holds this many of the largest requests at once. Small ones always find room.
@@ -15,13 +16,13 @@ _SMALL_REQUEST_BYTES = 512 * 1024
 
 class Client(Protocol):
     def time_out(self) -> None:
-        """Say that the request took too long, and hang up."""
+        """Say that the request took too long."""
 
     def turn_away(self) -> None:
-        """Say that the listener is full, and hang up."""
+        """Say that the listener is full."""
 
     def abort(self) -> None:
-        """Hang up at once."""
+        """Hang up."""
 
 
 class Connections:

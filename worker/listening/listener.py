@@ -57,3 +57,5 @@ class Listener(ABC):
 
     def _run(self) -> None:
         self._loop.run_until_complete(self._serve())
+        self.connections.abort_all()
+        self._loop.run_until_complete(asyncio.sleep(0))  # Transports let go of their sockets a turn later.

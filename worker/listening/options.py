@@ -19,7 +19,7 @@ class ListenerOptions(Struct, frozen=True, kw_only=True):
     allow_tell: bool = False
     spamd_allow: tuple[str, ...] = ()
     spamd_loss_ratio: float = 0.1
-    spamd_min_examples: int = 10
+    spamd_min_examples: int = 1
     http: str | None = None
     http_token: str | None = None
     max_request_megabytes: float = 64
