@@ -1,6 +1,7 @@
 """Fixtures for what lies outside the project: real servers and public corpora."""
 
 import os
+import shutil
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.certificates import make_certificates
 from worker.local.kafka_server import LocalKafka
 from worker.local.redis_server import LocalRedis
 from worker.local.server import MissingServerError
@@ -58,6 +60,13 @@ def kafka_hosts(running, tmp_path_factory):
     """A Kafka that all tests share, on the same terms."""
     with running(LocalKafka(tmp_path_factory.mktemp("kafka"))) as server:
         yield server.hosts
+
+
+@pytest.fixture(scope="session")
+def certificates(missing, tmp_path_factory):
+    if not shutil.which("openssl"):
+        missing("openssl is not installed")
+    return make_certificates(tmp_path_factory.mktemp("certificates"))
 
 
 @pytest.fixture

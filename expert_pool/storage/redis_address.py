@@ -87,7 +87,7 @@ class RedisAddress:
             return redis.RedisCluster(
                 startup_nodes=nodes, require_full_coverage=False, retry=retry, **options
             )
-        if self._kind == "sentinel":
+        if self._service:
             login = {name.removeprefix("sentinel_"): options.pop(name, None) for name in _SENTINEL_OPTIONS}
             sentinel = redis.Sentinel(self._hosts, sentinel_kwargs={**options, **login, "db": 0})
             return sentinel.master_for(self._service, retry=retry, **options)

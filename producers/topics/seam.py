@@ -1,9 +1,10 @@
 """The seam between the worker and the log that carries its records."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
-from expert_pool.errors import ExpertPoolError, InvalidRecordError
+from expert_pool.errors import ExpertPoolError, InvalidRecordError, UnavailableError
 
 Positions = dict[int, int]  # Partition, to the offset of the next record to read.
 Pair = tuple[bytes | None, bytes | None]  # A key and a value.
@@ -28,6 +29,16 @@ class PositionLostError(ExpertPoolError):
             f"offset {offset} of {topic}, partition {partition}, is gone:"
             " its records have aged out, or the topic was deleted"
         )
+
+
+def missing_topic(topic: str) -> UnavailableError:
+    return UnavailableError(f"there is no topic {topic}: a worker makes it when it starts")
+
+
+def report_skipped(topic: str, partition: int, offset: int) -> None:
+    """A group cannot get such records back, and stopping would only lose more."""
+    lost = PositionLostError.at(topic, partition, offset)
+    logging.getLogger(__name__).error("%s. Going on from the oldest record that is left.", lost)
 
 
 def checked_size(key: bytes | None, value: bytes | None) -> int:
@@ -81,7 +92,10 @@ class Topics(Protocol):
         """Read every partition, from its position or else its oldest record, outside any group."""
 
     def join(self, topic: str, group: str) -> Reader:
-        """Read a share of a topic as a member of a group, from where the group has committed."""
+        """Read a share of a topic as a member of a group, from where the group has committed.
+
+        Where those records have gone, this logs an error and goes on; `read` raises PositionLostError.
+        """
 
     def fetch(self, topic: str, partition: int, offset: int) -> Message | None:
         """One message, if it is still there."""

@@ -9,9 +9,18 @@ from contextlib import closing
 from os import PathLike
 from typing import NamedTuple
 
-from expert_pool.errors import ExpertPoolError
 from expert_pool.storage.sqlite_file import SqliteFile
-from producers.topics.seam import Message, Pair, PositionLostError, Positions, Reader, Receipt, checked_size
+from producers.topics.seam import (
+    Message,
+    Pair,
+    PositionLostError,
+    Positions,
+    Reader,
+    Receipt,
+    checked_size,
+    missing_topic,
+    report_skipped,
+)
 
 TAIL_BYTES = 128 << 20
 _ROW_OVERHEAD_BYTES = 64
@@ -42,7 +51,7 @@ def _describe(connection: sqlite3.Connection, topic: str) -> _Topic:
     query = f"SELECT {', '.join(_Topic._fields)} FROM topics WHERE name = ?"
     if row := connection.execute(query, (topic,)).fetchone():
         return _Topic(*row)
-    raise ExpertPoolError(f"there is no topic {topic}")
+    raise missing_topic(topic)
 
 
 class _Written(NamedTuple):
@@ -194,4 +203,9 @@ class _Member(_Reader):
                 return []
             self._position = _committed(self._file, self._topic, self._group).get(0)
             self._has_partition = True
-        return super()._take(limit)
+        try:
+            return super()._take(limit)
+        except PositionLostError:
+            report_skipped(self._topic, 0, self._position or 0)
+            self._position = None
+            return []

@@ -1,0 +1,197 @@
+"""Making kafka-python's clients, and saying what their errors mean."""
+
+import logging
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
+
+from expert_pool.errors import ExpertPoolError, UnavailableError
+from producers.topics.kafka_options import KafkaOptions
+
+# At DEBUG these print whole requests, with passwords and documents in them.
+for _name in ("kafka.net.connection", "kafka.protocol.parser"):
+    logging.getLogger(_name).addFilter(lambda record: record.levelno > logging.DEBUG)
+
+_PASSING_FAULTS = (
+    errors.RetriableError,
+    errors.UnknownBrokerIdError,
+    errors.BrokerNotAvailableError,
+    # The rest end one producer's session, and its successor starts afresh.
+    errors.IllegalStateError,
+    errors.OutOfOrderSequenceNumberError,
+    errors.UnknownProducerIdError,
+    errors.InvalidProducerEpochError,
+)
+_ADVICE = {
+    errors.SaslAuthenticationFailedError: "check the Kafka username, password and SASL mechanism",
+    errors.AuthorizationError: "its ACLs must allow this user the model's topics and consumer group",
+    errors.MessageSizeTooLargeError: "raise the topic's max.message.bytes to 1 MiB or more",
+    errors.InvalidSessionTimeoutError: "keep the session within the broker's group.*.session.timeout.ms",
+    errors.InvalidReplicationFactorError: "choose a replication no higher than the number of brokers",
+}
+
+
+class KafkaClients:
+    def __init__(self, options: KafkaOptions) -> None:
+        self.options = options
+        self.timeout_ms = round(options.timeout_seconds * 1000)
+        self.connect_seconds = options.timeout_seconds / 3
+        self._distrust: list[str] = []
+        self._common = {
+            "bootstrap_servers": options.servers,
+            "client_id": "expert-pool",
+            "bootstrap_timeout_ms": round(self.connect_seconds * 1000),
+            "request_timeout_ms": self.timeout_ms // 2,
+            "reconnect_backoff_max_ms": 1000,
+            "security_protocol": options.protocol,
+            "ssl_context": _tls_context(options, self._distrust.append) if options.uses_tls else None,
+            "sasl_mechanism": options.sasl_mechanism if options.uses_sasl else None,
+            "sasl_plain_username": options.username,
+            "sasl_plain_password": options.password,
+        }
+
+    def admin(self) -> KafkaAdminClient:
+        return self._make(KafkaAdminClient)
+
+    def producer(self) -> KafkaProducer:
+        return self._make(
+            KafkaProducer,
+            enable_idempotence=True,
+            compression_type=None if self.options.compression == "none" else self.options.compression,
+            linger_ms=5,
+            batch_size=256 << 10,
+            delivery_timeout_ms=self.timeout_ms,
+            max_block_ms=round(self.connect_seconds * 1000),
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+        )
+
+    def consumer(self, **settings: object) -> KafkaConsumer:
+        usual = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "isolation_level": "read_committed",
+            # A fetch that waits on idle partitions holds up the next one for a busy partition.
+            "fetch_max_wait_ms": 100,
+            "max_partition_fetch_bytes": 4 << 20,
+            "fetch_max_bytes": 16 << 20,
+            "allow_auto_create_topics": False,
+            "metrics_enabled": False,
+        }
+        return self._make(KafkaConsumer, **usual | settings)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.KafkaError as error:
+            server = f"Kafka at {self.options.hosts}"
+            if isinstance(error, _PASSING_FAULTS):
+                raise UnavailableError(f"{server} is unavailable: {error}") from error
+            advice = "".join(f"; {text}" for kind, text in _ADVICE.items() if isinstance(error, kind))
+            raise ExpertPoolError(f"{server} answered {error}{advice}") from error
+
+    def _make(self, kind: Callable[..., Any], **settings: object) -> Any:
+        networks = []
+
+        def network(**config: object) -> KafkaNetClient:
+            networks.append(KafkaNetClient(**config))
+            return networks[-1]
+
+        self._distrust.clear()
+        try:
+            return kind(**self._common, **settings, kafka_client=network)
+        except BaseException as error:
+            # A constructor that fails leaves its thread and sockets behind, once for each retry.
+            for abandoned in networks:
+                abandoned.close()
+            if not isinstance(error, errors.KafkaTimeoutError):
+                raise
+            if self._distrust:
+                raise ExpertPoolError(
+                    f"Kafka at {self.options.hosts} is not trusted: {self._distrust[-1]}."
+                    " Check the host name, or give the certificate's authority as the Kafka CA file"
+                ) from error
+            raise UnavailableError(
+                f"Kafka at {self.options.hosts} does not answer: check that it is running,"
+                f" and that it takes {self.options.protocol} connections with these settings"
+            ) from error
+
+
+class Shared:
+    """A client that is made when first needed, used by one thread at a time, and replaced after a fault.
+
+    kafka-python never looks at its bootstrap hosts again, and some errors leave a client unusable.
+    """
+
+    def __init__(self, clients: KafkaClients, make: Callable[[], Any]) -> None:
+        self._clients = clients
+        self._make = make
+        self._client: Any = None
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def using(self) -> Iterator[Any]:
+        if not self._lock.acquire(timeout=self._clients.connect_seconds):
+            raise UnavailableError(f"Kafka at {self._clients.options.hosts} is slow to answer")
+        try:
+            with self._clients.explaining():
+                if self._client is None:
+                    self._client = self._make()
+                try:
+                    yield self._client
+                except errors.KafkaError:
+                    self.close()
+                    raise
+        finally:
+            self._lock.release()
+
+    def close(self, only: object = None) -> None:
+        """Close the client, unless `only` names one that has been replaced already."""
+        with self._lock:
+            client = self._client
+            if client is None or only not in (None, client):
+                return
+            self._client = None
+            with suppress(errors.KafkaError):
+                if isinstance(client, KafkaProducer):
+                    # Its own close() would first wait to send, and give up without closing.
+                    client._sender.force_close()
+                    client.close(timeout=1)
+                elif isinstance(client, KafkaConsumer):
+                    client.close(autocommit=False, timeout_ms=2000)
+                else:
+                    client.close()
+
+
+def _tls_context(options: KafkaOptions, on_distrust: Callable[[str], None]) -> ssl.SSLContext:
+    class ReportingSocket(ssl.SSLSocket):
+        """kafka-python only logs a bad certificate, and then reports a timeout."""
+
+        def do_handshake(self, block: bool = False) -> None:
+            try:
+                super().do_handshake(block)
+            except ssl.SSLCertVerificationError as error:
+                on_distrust(error.verify_message.rstrip("."))
+                raise
+
+    try:
+        context = ssl.create_default_context(cafile=options.ca_file)
+        if options.cert_file:
+            # With no password at all, OpenSSL would stop to ask for one.
+            context.load_cert_chain(options.cert_file, options.key_file, options.key_password or "")
+    except OSError as error:
+        files = ", ".join(
+            str(path) for path in (options.ca_file, options.cert_file, options.key_file) if path
+        )
+        raise ExpertPoolError(
+            f"Kafka's TLS files ({files}) cannot be used: {error.strerror}."
+            " They must be PEM, and an encrypted key needs its password"
+        ) from error
+    context.sslsocket_class = ReportingSocket
+    return context

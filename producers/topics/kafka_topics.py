@@ -1,0 +1,152 @@
+"""The production topics, on Apache Kafka."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from kafka import IsolationLevel, KafkaProducer, OffsetSpec, TopicPartition, errors
+
+from producers.topics.kafka_clients import KafkaClients, Shared
+from producers.topics.kafka_options import KafkaOptions
+from producers.topics.kafka_readers import GroupMember, Layout, WholeReader, poll_messages
+from producers.topics.seam import Message, Pair, Positions, Reader, Receipt, checked_size
+
+_USUAL_REPLICATION = 3
+# A new cluster sets up its coordinators only when it is first asked about a group.
+_COORDINATOR_NOT_READY = (
+    errors.CoordinatorNotAvailableError,
+    errors.CoordinatorLoadInProgressError,
+    errors.NotCoordinatorError,
+)
+
+
+class KafkaTopics:
+    """Topics for any number of machines. Each client connects when it is first needed."""
+
+    def __init__(self, options: KafkaOptions) -> None:
+        self._clients = clients = KafkaClients(options)
+        self._admin = Shared(clients, clients.admin)
+        self._producer = Shared(clients, clients.producer)
+        self._fetcher = Shared(
+            clients, lambda: clients.consumer(fetch_max_wait_ms=0, max_partition_fetch_bytes=1)
+        )
+
+    def ensure(self, topic: str, partitions: int, retention_days: float) -> None:
+        # Looking first means that a user whose topics exist needs no right to create them.
+        if self._describe(topic).partitions:
+            return
+        with self._admin.using() as admin:
+            replication = self._clients.options.replication
+            replication = replication or min(_USUAL_REPLICATION, len(admin.describe_cluster()["brokers"]))
+            retention_ms = round(retention_days * 86_400_000) if 0 < retention_days < math.inf else -1
+            configs = {
+                "cleanup.policy": "delete",
+                "retention.ms": str(retention_ms),
+                "retention.bytes": "-1",
+                "min.insync.replicas": str(2 if replication >= _USUAL_REPLICATION else 1),
+            }
+            shape = {"num_partitions": partitions, "replication_factor": replication, "configs": configs}
+            with suppress(errors.TopicAlreadyExistsError):
+                admin.create_topics({topic: shape})
+            admin.wait_for_topics([topic], self._clients.timeout_ms)
+
+    def identity(self, topic: str) -> str:
+        return self._describe(topic).identity
+
+    def append(self, topic: str, records: Sequence[Pair]) -> Receipt:
+        for key, value in records:
+            checked_size(key, value)
+        with self._producer.using() as producer:
+            futures = [producer.send(topic, value, key) for key, value in records]
+        return _Sending(self._clients, self._producer, producer, futures)
+
+    def read(self, topic: str, positions: Mapping[int, int]) -> Reader:
+        return WholeReader(self._clients, topic, self._describe, positions)
+
+    def join(self, topic: str, group: str) -> Reader:
+        return GroupMember(self._clients, topic, self._describe, group)
+
+    def fetch(self, topic: str, partition: int, offset: int) -> Message | None:
+        if not 0 <= offset < self.ends(topic).get(partition, 0):
+            return None
+        wanted = TopicPartition(topic, partition)
+        deadline = time.monotonic() + self._clients.connect_seconds
+        with self._fetcher.using() as consumer, suppress(errors.OffsetOutOfRangeError):
+            consumer.assign([wanted])
+            consumer.seek(wanted, offset)
+            while consumer.position(wanted, timeout_ms=0) in (offset, None):
+                if time.monotonic() > deadline:
+                    raise errors.KafkaTimeoutError(f"no answer from {topic}, partition {partition}")
+                for [message] in poll_messages(consumer, 1, 0.1):
+                    return message if message.offset == offset else None
+        return None
+
+    def ends(self, topic: str) -> Positions:
+        return self._offsets(topic, OffsetSpec.LATEST)
+
+    def starts(self, topic: str) -> Positions:
+        return self._offsets(topic, OffsetSpec.EARLIEST)
+
+    def committed(self, topic: str, group: str) -> Positions:
+        deadline = time.monotonic() + self._clients.connect_seconds
+        with self._admin.using() as admin:
+            while True:
+                try:
+                    offsets = admin.list_group_offsets(group)[group]
+                    break
+                except _COORDINATOR_NOT_READY:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.05)
+        return {
+            at.partition: done.offset
+            for at, done in offsets.items()
+            if at.topic == topic and done.offset >= 0
+        }
+
+    def trim(self, topic: str, done: Mapping[int, int]) -> None:
+        """Kafka's retention does this."""
+
+    def close(self) -> None:
+        for shared in (self._producer, self._fetcher, self._admin):
+            shared.close()
+
+    def _describe(self, topic: str) -> Layout:
+        with self._admin.using() as admin:
+            [found] = admin.describe_topics([topic])
+            error = errors.for_code(found["error_code"])
+            if error is errors.UnknownTopicOrPartitionError:
+                return Layout("", [])
+            if error is not errors.NoError:
+                raise error(topic)
+        # Brokers before 2.8 give topics no id.
+        identity = str(found.get("topic_id") or topic)
+        return Layout(identity, sorted(each["partition_index"] for each in found["partitions"]))
+
+    def _offsets(self, topic: str, spec: OffsetSpec) -> Positions:
+        wanted = {TopicPartition(topic, partition): spec for partition in self._describe(topic).partitions}
+        with self._admin.using() as admin:
+            offsets = admin.list_partition_offsets(wanted, IsolationLevel.READ_COMMITTED)
+        return {at.partition: found.offset for at, found in offsets.items()}
+
+
+class _Sending(NamedTuple):
+    clients: KafkaClients
+    shared: Shared
+    producer: KafkaProducer
+    futures: list[Any]
+
+    def wait(self) -> Positions:
+        ends: Positions = {}
+        with self.clients.explaining():
+            try:
+                for future in self.futures:
+                    sent = future.value or future.get(self.clients.options.timeout_seconds)
+                    ends[sent.partition] = sent.offset + 1
+            except errors.KafkaError:
+                # What it still holds must not pile up behind the caller's next try.
+                self.shared.close(only=self.producer)
+                raise
+        return ends
