@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from expert_pool.storage.store import Store
+from producers.topics.kafka_options import KafkaOptions
 from producers.topics.seam import Topics
 from worker.settings import Settings
 
@@ -24,6 +25,15 @@ class Connections:
             if name in vars(self):
                 getattr(self, name).close()
 
+    @property
+    def has_store(self) -> bool:
+        """Commands that only read ask first, so that they leave no state folder behind."""
+        return bool(self.settings.redis) or self.settings.state_file.exists()
+
+    @property
+    def has_topics(self) -> bool:
+        return bool(self.settings.kafka) or self.settings.state_file.exists()
+
     @cached_property
     def store(self) -> Store:
         if self.settings.redis:
@@ -37,7 +47,7 @@ class Connections:
     @cached_property
     def topics(self) -> Topics:
         if self.settings.kafka:
-            from producers.topics.kafka_topics import KafkaOptions, KafkaTopics
+            from producers.topics.kafka_topics import KafkaTopics
 
             return KafkaTopics(KafkaOptions(hosts=self.settings.kafka, **self.settings.kafka_options))
         from producers.topics.sqlite_topics import SqliteTopics

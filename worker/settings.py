@@ -96,9 +96,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def location(self) -> str:
         """Where the model is kept, without any password."""
-        # The user's part runs to the last @, since a password may hold one, or a slash, unescaped.
-        place = re.sub(r"[^/]*(?://)?.*@", "", self.redis).partition("?")[0] if self.redis else self.state
-        return f"model {self.model} in {'Redis at ' if self.redis else ''}{place}"
+        if not self.redis:
+            return f"model {self.model} in {self.state}"
+        from expert_pool.storage.redis_address import RedisAddress
+
+        return f"model {self.model} in Redis at {RedisAddress(self.redis)}"
 
     def model_settings(self, stored: ModelSettings | None) -> ModelSettings:
         """The stored settings, changed only where the user gave one."""

@@ -8,10 +8,13 @@ from typing import Any, get_args
 import click
 
 from expert_pool.settings import LEARNERS, Decision, ModelSettings, Preset
+from producers.topics.kafka_options import COMPRESSIONS, SASL_MECHANISMS, SECURITY_PROTOCOLS, KafkaOptions
 from worker.settings import Settings
 
 Options = dict[str, dict[str, Any]]
 Command = Callable[..., None]
+
+_DEFAULTS = Settings()
 
 
 def _option(text: str, **details: Any) -> dict[str, Any]:
@@ -28,7 +31,22 @@ LOCATION: Options = {
     "kafka": _option("Use Kafka's topics, such as localhost:9092.", metavar="HOSTS"),
     "model": _option("The model's name, which every key and topic carries.", metavar="NAME"),
 }
-KAFKA: Options = {}
+KAFKA: Options = {
+    "kafka_security_protocol": _option(
+        "By default, chosen from the options below.", type=click.Choice(SECURITY_PROTOCOLS)
+    ),
+    "kafka_sasl_mechanism": _option("How to log in.", type=click.Choice(SASL_MECHANISMS)),
+    "kafka_username": _option("The SASL user."),
+    "kafka_password": _option("The SASL password. Give it in a variable or file, which `ps` does not show."),
+    "kafka_ca_file": _option("The authority that signed the brokers' certificates.", metavar="PEM"),
+    "kafka_cert_file": _option("Our own certificate, for brokers that ask for one.", metavar="PEM"),
+    "kafka_key_file": _option("Its key.", metavar="PEM"),
+    "kafka_key_password": _option("The key's password."),
+    "kafka_compression": _option("The codec for what we write.", type=click.Choice(COMPRESSIONS)),
+    "kafka_replication": _option("Replicas of a new topic: by default 3, or one a broker.", type=int),
+    "kafka_session_seconds": _option("How long a silent classifier keeps its partitions.", type=float),
+    "kafka_timeout_seconds": _option("How long a broker may take before it counts as down.", type=float),
+}
 TOPICS: Options = {
     "labeled_topic": _option("The topic to learn from.", metavar="NAME"),
     "unlabeled_topic": _option("The topic to classify.", metavar="NAME"),
@@ -108,9 +126,8 @@ def with_settings(*groups: Options, connection: Options = BRIEF_CONNECTION) -> C
         def gathered(**given: Any) -> None:
             command(settings=_gather({name: given.pop(name) for name in options}), **given)
 
-        defaults = Settings()
         for name, details in reversed(options.items()):
-            default = getattr(defaults, name, None)
+            default = _default(name)
             flag = f"--{name.replace('_', '-')}"
             if details.get("is_flag") and name in LEARNING:
                 flag += f"/--no-{flag[2:]}"
@@ -118,6 +135,12 @@ def with_settings(*groups: Options, connection: Options = BRIEF_CONNECTION) -> C
         return gathered
 
     return decorate
+
+
+def _default(name: str) -> Any:
+    if name in KAFKA:
+        return getattr(KafkaOptions, name.removeprefix("kafka_"))
+    return getattr(_DEFAULTS, name, None)
 
 
 def _gather(values: dict[str, Any]) -> Settings:

@@ -1,0 +1,61 @@
+"""A read-only copy of a stored model that keeps up with the learner and the trainer."""
+
+import threading
+from collections.abc import Sequence
+
+from expert_pool.classifier import Classifier
+from expert_pool.settings import Decision
+from expert_pool.storage import layout
+from expert_pool.storage.layout import Catalog, DamagedModelError, Entry, Head
+from expert_pool.storage.snapshot import read_since, read_whole
+from expert_pool.storage.store import Store
+from expert_pool.storage.versions import read_version
+
+
+class Follower:
+    """Hold `lock` to use `model`. One thread calls `catch_up`, which reads the store without the lock."""
+
+    def __init__(self, store: Store, decision: Decision, tables: Sequence[str] = ("precedents",)) -> None:
+        self.lock = threading.Lock()
+        self.head = Head()
+        self.catalog = Catalog()
+        self.reloads = 0
+        self._store = store
+        self._decision = decision
+        self._tables = tables
+        self._live: Entry | None = None
+        self._reload()
+
+    def catch_up(self) -> None:
+        head, catalog = layout.read_root(self._store)
+        if self.head.token and not head.token:
+            raise DamagedModelError("it has vanished")
+        if head.token != self.head.token:
+            changes = read_since(self._store, self.head, self._tables)
+            if changes is None or changes.head.settings != self.head.settings:
+                return self._reload()
+            with self.lock:
+                changes.update(self.model)
+                self.head = changes.head
+        live = catalog.find(catalog.live)
+        if live != self._live:
+            if live is None:
+                return self._reload()
+            version = read_version(self._store, live)
+            with self.lock:
+                self.model.use(version)
+        self.catalog, self._live = catalog, live
+        return None
+
+    def _reload(self) -> None:
+        # The version is read first: it may not know all of the model's labels, but never knows more.
+        catalog = layout.read_root(self._store)[1]
+        live = catalog.find(catalog.live)
+        version = read_version(self._store, live) if live else None
+        snapshot = read_whole(self._store, self._tables)
+        model: Classifier = snapshot.to_model(self._decision)
+        if version:
+            model.use(version)
+        self.reloads += bool(self.head.token)
+        with self.lock:
+            self.model, self.head, self.catalog, self._live = model, snapshot.head, catalog, live

@@ -1,0 +1,108 @@
+"""Published versions: which are kept, and which is live. Each change is one atomic write."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.storage import layout
+from expert_pool.storage.layout import Catalog, DamagedModelError, Entry
+from expert_pool.storage.lease import PUBLISHER, Lease
+from expert_pool.storage.store import Store
+
+if TYPE_CHECKING:
+    from expert_pool.version import Version
+
+VERSIONS_KEPT = 5  # And the live one, and the one before it, however old.
+_LEASE_SECONDS = 5
+_PATIENCE_SECONDS = 30
+
+
+def publish(store: Store, version: "Version", revision: int) -> Catalog:
+    """Keep a version, and make it live unless it is clearly worse, out of date, or a rollback holds."""
+    with _editing(store) as (lease, catalog):
+        number = catalog.entries[-1].info.number + 1 if catalog.entries else 1
+        version = version.numbered(number)
+        sealed, comparison = layout.seal(version.to_bytes()), version.info.comparison
+        held_back = comparison is not None and comparison.clearly_worse
+        live = catalog.find(catalog.live)
+        if not (held_back or catalog.pinned or (live and live.revision > revision)):
+            catalog = replace(catalog, live=number)
+        entries = [*catalog.entries, Entry(version.info, revision, layout.checksum(sealed), held_back)]
+        catalog = replace(catalog, entries=entries)
+        kept = {catalog.live, _before_live(catalog), *range(number + 1 - VERSIONS_KEPT, number + 1)}
+        trimmed = {
+            layout.field(entry.info.number): None for entry in entries if entry.info.number not in kept
+        }
+        catalog = replace(catalog, entries=[entry for entry in entries if entry.info.number in kept])
+        return _write(lease, catalog, {**trimmed, layout.field(number): sealed})
+
+
+def roll_back(store: Store, number: int | None) -> Catalog:
+    """Make a version live, by default the one before, and hold it there."""
+    with _editing(store) as (lease, catalog):
+        wanted = _before_live(catalog) if number is None else number
+        if catalog.find(wanted) is None:
+            missing = "earlier version" if number is None else f"version {number}"
+            raise ExpertPoolError(f"there is no {missing}; `versions` lists those that are kept")
+        return _write(lease, replace(catalog, live=wanted, pinned=True), {})
+
+
+def release(store: Store) -> Catalog:
+    """End a rollback: the newest version that was not held back goes live."""
+    with _editing(store) as (lease, catalog):
+        if not catalog.pinned:
+            return catalog
+        sound = [entry.info.number for entry in catalog.entries if not entry.held_back]
+        return _write(lease, replace(catalog, live=max([catalog.live or 0, *sound]), pinned=False), {})
+
+
+def read_version(store: Store, entry: Entry) -> "Version":
+    from expert_pool.version import Version
+
+    number = entry.info.number
+    [sealed] = store.get(layout.VERSIONS, [layout.field(number)])
+    if sealed is None or layout.checksum(sealed) != entry.checksum:
+        if layout.read_root(store)[1].find(number) == entry:
+            raise DamagedModelError(f"version {number} is missing")
+        raise UnavailableError(f"version {number} was replaced while it was being read")
+    return Version.from_bytes(layout.unseal(sealed, bytes, f"version {number}"))
+
+
+def describe_newest(catalog: Catalog) -> str:
+    """What became of the version just published."""
+    entry = catalog.entries[-1]
+    info, comparison = entry.info, entry.info.comparison
+    trained = f"version {info.number}, trained on {info.documents:,} documents in {info.seconds:.1f} s,"
+    if entry.held_back and comparison:
+        return (
+            f"{trained} is held back: its F1 is {comparison.f1:.3f} against the live version's"
+            f" {comparison.live_f1:.3f}. `rollback {info.number}` would use it all the same"
+        )
+    if catalog.live == info.number:
+        return f"{trained} is live"
+    reason = "a rollback holds until `rollback --release`" if catalog.pinned else "it has seen newer labels"
+    return f"{trained} is kept, but version {catalog.live} stays live: {reason}"
+
+
+def _before_live(catalog: Catalog) -> int | None:
+    sound = (entry.info.number for entry in catalog.entries if not entry.held_back)
+    return max((number for number in sound if number < (catalog.live or 0)), default=None)
+
+
+@contextmanager
+def _editing(store: Store) -> Iterator[tuple[Lease, Catalog]]:
+    with Lease(store, PUBLISHER, _LEASE_SECONDS) as lease:
+        if not lease.take(_PATIENCE_SECONDS):
+            raise UnavailableError("another process is publishing a version")
+        head, catalog = layout.read_root(store)
+        if not head.token:
+            raise DamagedModelError("its head is missing")
+        yield lease, catalog
+
+
+def _write(lease: Lease, catalog: Catalog, bodies: dict[bytes, bytes | None]) -> Catalog:
+    lease.write({layout.ROOT: {b"catalog": layout.seal(catalog)}, layout.VERSIONS: bodies})
+    return catalog

@@ -1,0 +1,76 @@
+"""`learn`: from files to a stored model that is ready to use."""
+
+import sys
+from collections.abc import Iterable, Iterator
+
+import click
+
+from expert_pool.errors import ExpertPoolError
+from expert_pool.records import Document, Outcome, Record
+from worker.cli.batching import batches
+from worker.cli.inputs import Inputs, input_options
+from worker.cli.options import LEARNING, with_settings
+from worker.cli.output import counted, describe_outcomes, note
+from worker.cli.stored import retrain_after
+from worker.settings import Settings
+
+
+@click.command()
+@click.argument("paths", nargs=-1)
+@click.option("--keep-order", is_flag=True, help="Learn every record in the order given, as `send` would.")
+@input_options
+@with_settings(LEARNING)
+def learn(paths: tuple[str, ...], keep_order: bool, inputs: Inputs, settings: Settings) -> None:
+    """Learn labelled documents, retrain, and store the model.
+
+    Only the newest revision of each document is learned, and in a random order that --seed decides.
+    Options for learning are stored with the model.
+    """
+    from expert_pool.storage.layout import read_root
+    from worker.connections import Connections
+    from worker.delivery import Delivery
+    from worker.shuffling import Shuffled
+
+    labeled = _Labeled(inputs.records(paths))
+    with Connections(settings) as connections:
+        seed = settings.model_settings(read_root(connections.store)[0].settings).seed
+        shuffled = None if keep_order else Shuffled(labeled, seed)
+        with Delivery(connections) as delivery:
+            for batch in batches(_with_bar(shuffled, shuffled.count) if shuffled else labeled):
+                delivery.send(batch)
+        if delivery.outcomes:
+            counts = delivery.outcomes | {"superseded": shuffled.superseded if shuffled else 0}
+            note(f"{describe_outcomes(counts)}: {settings.location}")
+        retrain_after(delivery)
+    inputs.finish()
+    if labeled.skipped:
+        advice = "name their column with --labels-field, or give --label or --negative"
+        if not delivery.outcomes:
+            raise ExpertPoolError(f"no document has labels, so nothing was learned: {advice}")
+        note(f"Note: {counted(labeled.skipped, 'document')} without labels, skipped")
+    if refused := delivery.outcomes[Outcome.TOO_MANY_LABELS]:
+        raise ExpertPoolError(
+            f"{counted(refused, 'document')} would pass the limit on labels: raise --max-labels"
+        )
+
+
+class _Labeled:
+    def __init__(self, records: Iterable[Record]) -> None:
+        self.skipped = 0
+        self._records = records
+
+    def __iter__(self) -> Iterator[Record]:
+        for record in self._records:
+            if isinstance(record, Document) and not record.is_labeled:
+                self.skipped += 1
+            else:
+                yield record
+
+
+def _with_bar(records: Iterable[Record], total: int) -> Iterable[Record]:
+    if not sys.stderr.isatty():
+        return records
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(records, "Learning", total, console=Console(stderr=True), transient=True)

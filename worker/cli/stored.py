@@ -1,0 +1,58 @@
+"""The stored model, for commands that read it or make one change to it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from expert_pool.errors import ExpertPoolError
+from expert_pool.records import Outcome, Record
+from worker.cli.output import note
+from worker.settings import Settings
+
+if TYPE_CHECKING:
+    from expert_pool.classifier import Classifier
+
+    from worker.connections import Connections
+    from worker.delivery import Delivery
+
+
+@contextmanager
+def existing(settings: Settings) -> Iterator["Connections"]:
+    """Connections to a model that is there, so that a mistyped name is not taken for an empty model."""
+    from expert_pool.storage.layout import read_root
+    from worker.connections import Connections
+
+    with Connections(settings) as connections:
+        if not (connections.has_store and read_root(connections.store)[0].token):
+            raise ExpertPoolError(
+                f"there is no {settings.location}: check the name, or `learn` some documents"
+            )
+        yield connections
+
+
+def load_model(settings: Settings) -> "Classifier":
+    from expert_pool.storage.follower import Follower
+
+    with existing(settings) as connections:
+        return Follower(connections.store, settings.decision).model
+
+
+def change_model(settings: Settings, records: Sequence[Record]) -> Counter[Outcome]:
+    """Apply instructions, and bring the live rules and prototypes into line with them."""
+    from worker.connections import Connections
+    from worker.delivery import Delivery
+
+    with Connections(settings) as connections:
+        with Delivery(connections) as delivery:
+            delivery.send(records)
+        retrain_after(delivery)
+    return delivery.outcomes
+
+
+def retrain_after(delivery: "Delivery") -> None:
+    from expert_pool.storage.versions import describe_newest
+    from worker.trainer import retrain_if_stale
+
+    if catalog := retrain_if_stale(delivery.store, delivery.learner.model if delivery.learner else None):
+        note(describe_newest(catalog))

@@ -1,0 +1,55 @@
+"""Finds a recently classified document by its id, through a pointer into the unlabelled topic."""
+
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+from msgspec.structs import replace
+
+from expert_pool.errors import InvalidRecordError, UnavailableError
+from expert_pool.records import Document
+from producers.topics.seam import Message
+from worker.connections import Connections
+
+_POINTERS = "pointers"
+_POINTER = struct.Struct("<IQ")  # A partition and an offset.
+_POINTERS_PER_WRITE = 5_000
+
+
+class RecentDocuments:
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._limit = connections.settings.recent_documents
+        self._unsaved: dict[bytes, bytes] = {}
+
+    def note(self, messages: Sequence[Message], documents: Sequence[Document]) -> None:
+        if len(self._unsaved) < self._limit:
+            self._unsaved |= {
+                document.identity(): _POINTER.pack(message.partition, message.offset)
+                for message, document in zip(messages, documents, strict=True)
+                if document.id is not None
+            }
+
+    def save(self) -> None:
+        """Classifying goes on while the store is down, and the pointers wait."""
+        with suppress(UnavailableError):
+            pointers = iter(self._unsaved.items())
+            while some := dict(islice(pointers, _POINTERS_PER_WRITE)):
+                self._connections.store.remember(_POINTERS, some, self._limit)
+            self._unsaved = {}
+
+    def with_text(self, feedback: Document) -> Document:
+        """Feedback that has only an id, with the document's text if that can still be found."""
+        connections = self._connections
+        pointer = connections.store.recall(_POINTERS, feedback.identity())
+        message = pointer and connections.topics.fetch(connections.names.unlabeled, *_POINTER.unpack(pointer))
+        with suppress(InvalidRecordError):
+            found = connections.decoder.decode(message.value) if message else None
+            # The topic may have been made anew, with something else in that place.
+            if isinstance(found, Document) and found.identity() == feedback.identity():
+                version = found.version if feedback.version is None else feedback.version
+                return replace(
+                    feedback, title=found.title, text=found.text, fields=found.fields, version=version
+                )
+        return feedback

@@ -1,0 +1,131 @@
+"""The trainer: retrains rules and prototypes from the stored window, and publishes them as a version."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
+
+from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.settings import Decision
+from expert_pool.storage import layout
+from expert_pool.storage.layout import Catalog, Head
+from expert_pool.storage.lease import TRAINER, Lease
+from expert_pool.storage.snapshot import Snapshot
+from expert_pool.storage.store import Store
+from expert_pool.storage.versions import describe_newest, publish, read_version
+from worker import metrics
+from worker.connections import Connections
+from worker.settings import Settings
+
+if TYPE_CHECKING:
+    from expert_pool.classifier import Classifier
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25
+# A model is grown up at this many times --retrain-documents. Until then it retrains sooner in proportion.
+_GROWN_UP = 5
+_SOONEST = 0.01
+_NICENESS = 10
+
+
+def run_trainer(connections: Connections, stopping: threading.Event) -> None:
+    store, settings = connections.store, connections.settings
+    with Lease(store, TRAINER, settings.lease_seconds) as lease:
+        while not lease.try_to_take():
+            metrics.turned(TRAINER)
+            if stopping.wait(_POLL_SECONDS):
+                return
+        while not stopping.wait(_POLL_SECONDS):
+            metrics.turned(TRAINER)
+            lease.check()
+            if is_due(*layout.read_root(store), settings, time.time()):
+                _retrain_apart(settings, stopping)
+
+
+def changes_untrained(head: Head, catalog: Catalog) -> int:
+    return head.summary.revision - max((entry.revision for entry in catalog.entries), default=0)
+
+
+def is_due(head: Head, catalog: Catalog, settings: Settings, now: float) -> bool:
+    changes = changes_untrained(head, catalog)
+    if changes <= 0 or not catalog.entries:
+        return changes > 0
+    newest = catalog.entries[-1].info
+    age = now - newest.trained_at
+    share = min(max(newest.documents / (_GROWN_UP * settings.retrain_documents), _SOONEST), 1)
+    has_rested = age >= newest.seconds  # However fast labels come, leave the core free half of the time.
+    return has_rested and (
+        changes >= share * settings.retrain_documents or age >= share * settings.retrain_seconds
+    )
+
+
+def retrain_if_stale(store: Store, model: "Classifier | None" = None) -> Catalog | None:
+    return retrain(store, model) if changes_untrained(*layout.read_root(store)) > 0 else None
+
+
+def retrain(store: Store, model: "Classifier | None" = None) -> Catalog:
+    """Train and publish. `model`, if given, must hold what was last checkpointed, and saves reading it."""
+    head, catalog = layout.read_root(store)
+    revision = model.revision if model else head.summary.revision
+    if model is None:
+        # The learner may write during the scan. Its state is read last, so that it knows every label in
+        # the window, and the revision first, so that what the scan missed brings on another retrain.
+        window: dict[bytes, bytes | None] = dict(store.scan("window"))
+        head, state = layout.read_state(store)
+        model = Snapshot(head, state, tables={"window": window}).to_model(Decision())
+    if live := catalog.find(catalog.live):
+        model.use(read_version(store, live))
+    return publish(store, model.train(), revision)
+
+
+def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:
+    """A process of its own keeps a retrain off the other roles' GIL, and gives its memory back."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(
+        target=_retrain_and_report, args=(settings, theirs), name="trainer", daemon=True
+    )
+    process.start()
+    theirs.close()
+    try:
+        while not ours.poll(_POLL_SECONDS):
+            metrics.turned(TRAINER)
+            if stopping.is_set():
+                return
+        result = ours.recv()
+    except (EOFError, ConnectionError):
+        process.join()
+        raise UnavailableError(f"the retraining process ended with status {process.exitcode}") from None
+    finally:
+        process.kill()
+        process.join()
+        ours.close()
+    if isinstance(result, ExpertPoolError):
+        raise UnavailableError(f"retraining failed: {result}")
+    log.log(
+        logging.WARNING if result.entries[-1].held_back else logging.INFO,
+        "trainer: %s",
+        describe_newest(result),
+    )
+
+
+def _retrain_and_report(settings: Settings, parent: Connection) -> None:
+    def end_with_parent() -> None:
+        parent.poll(None)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    os.nice(_NICENESS)
+    result: Catalog | ExpertPoolError
+    try:
+        with Connections(settings) as connections:
+            result = retrain(connections.store)
+    except ExpertPoolError as error:
+        result = ExpertPoolError(str(error))
+    parent.send(result)
