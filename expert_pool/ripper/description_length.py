@@ -11,6 +11,7 @@ from expert_pool.ripper.bitsets import Bitset, bit_count
 
 # Many conditions say nearly the same thing, so RIPPER charges a rule half of its bits.
 _REDUNDANCY = 0.5
+_LEAST_POSITIVES = 2  # A rule for one example only memorises it.
 
 
 class Examples(NamedTuple):
@@ -67,7 +68,8 @@ def compress(
     """Which rules survive compression, and their description length.
 
     `covers` has a bitset for each rule, and `bits` each rule's own length. From the last rule to the
-    first, one goes if the description is shorter without it, or if it adds to the training loss.
+    first, one goes if the description is shorter without it, if it does not lower the training loss, or
+    if it adds only one of several positives.
     """
     kept = np.empty(len(covers), np.bool_)
     earlier = np.empty((len(covers) + 1, len(positive)), np.int64)
@@ -102,7 +104,11 @@ def _compress(
             own_hits += bit_count(own & positive[word])
             own_alarms += bit_count(own & ~positive[word])
         errors_without = error_bits(examples, hits - own_hits, alarms - own_alarms)
-        kept[rule] = errors + bits[rule] <= errors_without and own_hits * examples.loss_ratio > own_alarms
+        is_useful = (
+            own_hits >= min(_LEAST_POSITIVES, examples.positives)
+            and own_hits * examples.loss_ratio > own_alarms
+        )
+        kept[rule] = is_useful and errors + bits[rule] <= errors_without
         if kept[rule]:
             kept_bits += bits[rule]
             for word in range(words):

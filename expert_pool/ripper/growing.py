@@ -40,6 +40,7 @@ class Grower:
         # Per class: how many covered documents hold each term, and which terms those are.
         self._positive_counts, self._negative_counts = np.zeros((2, index.term_count), np.int32)
         self._positive_terms, self._negative_terms = np.empty((2, index.term_count + 1), np.int32)
+        self._merits = self._gains_over_all_documents()
 
     def grow(self, tests: tuple[int, ...], covered: Bitset) -> tuple[int, ...]:
         """Add tests until none gains. `covered` is the growing set's documents that pass `tests`."""
@@ -55,12 +56,25 @@ class Grower:
             restrict(self._index.postings, covered, test)
         return tests
 
+    def _gains_over_all_documents(self) -> NDArray[np.float32]:
+        """These break ties. The last few positives tie often, and a word typical of the label serves best."""
+        index, counts = self._index, self._positive_counts
+        found = _tally(index.indptr, index.terms, self._positive, counts, self._positive_terms)
+        terms, starts = self._positive_terms[:found], index.postings.starts
+        expected = (starts[terms + 1] - starts[terms]) * count_classes(self._positive, self._positive)[0]
+        gains = np.empty(index.term_count, np.float32)  # Only the terms of positives are ever read.
+        gains[terms] = counts[terms] * np.log2(counts[terms] / expected * index.document_count)
+        _clear(counts, terms)
+        return gains
+
     def _best_test(self, covered: Bitset, positives: int, negatives: int) -> tuple[int, float]:
         index, counts = self._index, self._positive_counts
         covered_negatives = covered & self._negative
         found = _tally(index.indptr, index.terms, covered & self._positive, counts, self._positive_terms)
         terms = self._positive_terms[:found]
-        test, gain = _best_presence(index.postings, covered_negatives, terms, counts, positives, negatives)
+        test, gain = _best_presence(
+            index.postings, covered_negatives, terms, counts, positives, negatives, self._merits
+        )
         if self._negative_tests:
             suspects = self._worth_excluding(covered_negatives, positives, negatives, gain)
             absent, absent_gain = _best_absence(
@@ -113,24 +127,33 @@ def _clear(counts: Terms, terms: Terms) -> None:
 
 @kernel
 def _best_presence(
-    postings: Postings, covered_negatives: Bitset, terms: Terms, counts: Terms, positives: int, negatives: int
+    postings: Postings,
+    covered_negatives: Bitset,
+    terms: Terms,
+    counts: Terms,
+    positives: int,
+    negatives: int,
+    merits: NDArray[np.float32],
 ) -> tuple[int, float]:
-    """The term whose presence gains most. Of equals, the first met in the documents."""
+    """The term whose presence gains most. Of equals, the one with most merit."""
     most_per_positive = math.log2((positives + negatives) / positives)
-    best_term, best_gain = 0, 0.0
+    best_term, best_gain, best_merit = 0, 0.0, -math.inf
     # A term gains at most its positives times that. Taking the terms in bands, from those in most
     # positives down, finds a high gain early, and the long tail of rare terms is never looked up.
     ceiling = positives
-    while ceiling * most_per_positive > best_gain:
+    while ceiling > 0 and ceiling * most_per_positive > best_gain - _NO_GAIN:
         floor = ceiling >> 2
         for candidate in range(len(terms)):
             term = terms[candidate]
             kept = counts[term]
-            if floor < kept <= ceiling and kept * most_per_positive > best_gain:
+            if not floor < kept <= ceiling:
+                continue
+            to_beat = best_gain + (-_NO_GAIN if merits[term] > best_merit else _NO_GAIN)
+            if kept * most_per_positive > to_beat:
                 kept_negatives = count_holders(postings, covered_negatives, term)
                 gain = information_gain(positives, negatives, kept, kept_negatives)
-                if gain > best_gain:
-                    best_term, best_gain = term, gain
+                if gain > to_beat:
+                    best_term, best_gain, best_merit = term, gain, merits[term]
         ceiling = floor
     return best_term, best_gain
 

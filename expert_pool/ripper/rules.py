@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 ANYWHERE = "document"  # The field of a word that may be in the title or in the text.
+DOCUMENT_FIELDS = ("title", "text")
 
 _LUCENE_SYNTAX = re.compile(r'([-+&|!(){}\[\]^"~*?:\\/=<>\s])')
 _LUCENE_OPERATORS = ("AND", "OR", "NOT", "TO")
@@ -52,7 +53,7 @@ def as_json(rule_sets: RuleSets) -> dict[str, Any]:
     return {label: to_builtins(list(rules)) for label, rules in rule_sets.items()}
 
 
-def as_lucene(rules: Sequence[Rule], document_fields: Sequence[str] = ("title", "text")) -> str:
+def as_lucene(rules: Sequence[Rule], document_fields: Sequence[str] = DOCUMENT_FIELDS) -> str:
     """A query in Lucene's classic syntax that matches what the rules cover.
 
     A word that may be anywhere is looked for in each of `document_fields`.

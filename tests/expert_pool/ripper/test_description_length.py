@@ -60,10 +60,16 @@ def compressed(positive, covers, bits, loss_ratio=1.0):
 
 def test_compression_drops_rules_that_repeat_others_or_cost_more_than_they_save():
     document = np.arange(1023)
-    covers = [document < 10, document < 19, document == 19]
-    # The third saves one miss, which takes 10.97 + 0.72 bits to name. The second makes the first needless.
-    assert compressed(document < 20, covers, [5.0, 5.0, 11.0]) == ([False, True, True], pytest.approx(26))
-    assert compressed(document < 20, covers, [5.0, 5.0, 12.0])[0] == [False, True, False]
+    covers = [document < 10, document < 18, (document == 18) | (document == 19)]
+    # The second makes the first needless. The third saves two misses: 2 * 9.973 + 1003 * 0.001436 = 21.39 bits.
+    assert compressed(document < 20, covers, [5.0, 5.0, 21.0]) == ([False, True, True], pytest.approx(36))
+    assert compressed(document < 20, covers, [5.0, 5.0, 22.0])[0] == [False, True, False]
+
+
+@pytest.mark.parametrize(("positives", "kept"), [(1, True), (5, False)])
+def test_a_rule_for_one_example_is_kept_only_if_the_label_has_no_other(positives, kept):
+    document = np.arange(1023)
+    assert compressed(document < positives, [document == 0], [1.0])[0] == [kept]
 
 
 def plain_compress(positive, covers, bits, loss_ratio):
@@ -72,14 +78,14 @@ def plain_compress(positive, covers, bits, loss_ratio):
     def length_and_loss(kept):
         covered = covers[kept].any(axis=0)
         hits, alarms = int((covered & positive).sum()), int((covered & ~positive).sum())
-        return bits[kept].sum() + error_bits(examples, hits, alarms), alarms - hits * loss_ratio
+        return bits[kept].sum() + error_bits(examples, hits, alarms), alarms - hits * loss_ratio, hits
 
     kept = np.ones(len(covers), bool)
     for rule in reversed(range(len(covers))):
-        length, loss = length_and_loss(kept)
+        length, loss, hits = length_and_loss(kept)
         kept[rule] = False
-        length_without, loss_without = length_and_loss(kept)
-        kept[rule] = length <= length_without and loss < loss_without
+        length_without, loss_without, hits_without = length_and_loss(kept)
+        kept[rule] = length <= length_without and loss < loss_without and hits > hits_without + 1
     return kept.tolist(), pytest.approx(length_and_loss(kept)[0])
 
 

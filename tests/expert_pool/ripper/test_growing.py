@@ -30,6 +30,13 @@ def test_grows_the_worked_example(index_of):
     assert Grower(index, pack(np.arange(16) < 4), False).grow((), index.everything) == (ira, killed)
 
 
+def test_of_equal_gains_takes_the_word_typical_of_the_label(index_of):
+    holds = np.zeros((20, 3), bool)
+    holds[0], holds[1:4, 1] = True, True
+    document = np.arange(20)
+    assert Grower(index_of(holds), pack(document < 4), False).grow((), pack(document % 4 == 0)) == (1,)
+
+
 def plain_gains(holds, positive, covered, negative_tests):
     """The paper's search: every test, counted over every covered example."""
     passing = dict(enumerate(holds.T))

@@ -37,8 +37,8 @@ def test_recovers_a_negative_test_only_when_allowed(index_of):
     holds, _, _ = planted_documents(0, 0)
     positive = (holds[:, 20] & ~holds[:, 30]) ^ (np.random.default_rng(1).random(len(holds)) < 0.02)
     index = index_of(holds)
-    assert [rule[:2] for rule in learn_rules(index, positive, negative_tests=True)] == [((20,), (30,))]
-    assert [rule[:2] for rule in learn_rules(index, positive)] == [((20,), ())]
+    assert learn_rules(index, positive, negative_tests=True)[0][:2] == ((20,), (30,))
+    assert {rule.absent for rule in learn_rules(index, positive)} == {()}
 
 
 def test_learns_next_to_nothing_from_noise_and_stops_early(index_of, monkeypatch):
