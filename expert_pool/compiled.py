@@ -1,13 +1,47 @@
-"""The one way this package compiles a function."""
+"""How this package compiles a function."""
 
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from xxhash import xxh3_64_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile with the GIL released, so that Kafka's heartbeats go on, and cache the result."""
-    return cast(Function, njit(nogil=True, cache=True, error_model="numpy")(function))
+    return _compile(function)
+
+
+def tight_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays."""
+    return _compile(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """A step of a tight kernel, compiled into its caller."""
+    return cast(Function, njit(error_model="numpy", forceinline=True, _nrt=False)(function))
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    compiled = njit(nogil=True, cache=True, error_model="numpy", **options)(function)
+    # Numba watches only the kernel's own file, and would keep stale copies of what it calls in others.
+    compiled._cache._cache_file._source_stamp = _source_stamp(function.__module__)
+    return cast(Function, compiled)
+
+
+@cache
+def _source_stamp(module_name: str) -> bytes:
+    """A hash of a module's source, and of every module that it takes compiled functions from."""
+    module = sys.modules[module_name]
+    called = {
+        value.__module__ for value in vars(module).values() if type(value).__module__.startswith("numba")
+    }
+    stamps = [
+        _source_stamp(name) for name in sorted(called - {module_name}) if name.startswith("expert_pool")
+    ]
+    return xxh3_64_digest(b"".join([Path(str(module.__file__)).read_bytes(), *stamps]))

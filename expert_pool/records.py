@@ -1,5 +1,6 @@
 """What a model learns from: documents, and the instructions that travel among them."""
 
+import re
 from enum import StrEnum
 from typing import Any
 
@@ -10,6 +11,7 @@ from expert_pool.errors import InvalidRecordError
 
 MAX_LABEL_LENGTH = 200
 MAX_LABELS_PER_DOCUMENT = 256
+MAX_IDENTITY_LENGTH = 4096  # Of an id, its source and its version together.
 
 
 class Document(Struct, kw_only=True, omit_defaults=True):
@@ -113,6 +115,15 @@ class Outcome(StrEnum):
     TOO_MANY_LABELS = "too_many_labels"
 
 
+def is_older(version: int | str | None, than: int | str | None) -> bool:
+    """Runs of digits compare as numbers, so 9 is older than 10, "1.9" than "1.10", and ISO dates work."""
+    return version is not None and than is not None and _in_natural_order(version) < _in_natural_order(than)
+
+
+def _in_natural_order(version: int | str) -> str:
+    return re.sub(r"0*([0-9]+)", lambda digits: f"{len(digits[1]):04}{digits[1]}", str(version))
+
+
 def check_label(label: str) -> None:
     if not isinstance(label, str) or not label.strip():
         raise InvalidRecordError(f"a label must be a string that is not blank, not {label!r:.60}")
@@ -124,6 +135,16 @@ def check_label(label: str) -> None:
 
 def check_document(document: Document) -> None:
     """Raise InvalidRecordError unless the document can be classified or learned."""
+    if not isinstance(document.title, str) or not isinstance(document.text, str):
+        raise InvalidRecordError("a document's title and text must be strings")
+    if document.fields and not all(
+        isinstance(part, str) for field in document.fields.items() for part in field
+    ):
+        raise InvalidRecordError("the names and values of a document's fields must be strings")
+    if len(f"{document.id}{document.source}{document.version}") > MAX_IDENTITY_LENGTH:
+        raise InvalidRecordError(
+            f"a document's id, source and version are over {MAX_IDENTITY_LENGTH} characters"
+        )
     if not document.has_text and (document.id is None or not document.is_labeled):
         raise InvalidRecordError("a document needs a title, text or fields, or else an id and labels")
     for labels in (document.labels, document.add_labels, document.remove_labels):

@@ -10,6 +10,7 @@ from expert_pool.errors import ExpertPoolError
 Learner = Literal["combined", "sleeping-experts", "ripper", "rocchio"]
 LEARNERS: tuple[Learner, ...] = get_args(Learner)
 Preset = Literal["default", "paper"]
+MAX_LABELS = 65_535  # A phrase counts its labels in 16 bits.
 
 
 class InvalidSettingError(ExpertPoolError, ValueError):
@@ -42,6 +43,7 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
         _require(self.preset in get_args(Preset), "preset", "default or paper", self.preset)
         _require(1 <= self.phrase_words <= 4, "phrase_words", "from 1 to 4", self.phrase_words)
         _require(0 < self.beta < 1, "beta", "between 0 and 1", self.beta)
+        _require(self.max_labels <= MAX_LABELS, "max_labels", f"at most {MAX_LABELS}", self.max_labels)
         for name in ("rocchio_gamma", "seed"):
             _require(getattr(self, name) >= 0, name, "zero or more", getattr(self, name))
         for name in _POSITIVE_SETTINGS:

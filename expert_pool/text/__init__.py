@@ -1,0 +1,1 @@
+"""From raw text to hashed phrases, in batches, without a Python string for any word."""

@@ -1,0 +1,119 @@
+"""Documents to a batch of phrases, and a phrase back to the words it was made from."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from expert_pool.settings import ModelSettings
+from expert_pool.text.characters import Alphabet, folded
+from expert_pool.text.limits import MAX_TEXT_CHARACTERS, MAX_TITLE_CHARACTERS, Text, clipped_fields
+from expert_pool.text.phrases import PHRASE, TAGGED, TEXT_TAG, TITLE_TAG, Recipe, find_phrases
+from expert_pool.text.stop_words import STOP_WORDS
+from expert_pool.text.words import WORD, split_words
+
+TITLE = "title"
+_BATCH_DOCUMENTS = 128  # Few enough for a batch's arrays to stay in the processor's cache.
+_FIRST_TAGS = (int(TITLE_TAG), int(TEXT_TAG))
+_alphabet = cache(Alphabet)
+
+
+class Batch(NamedTuple):
+    """Document `d` has `phrases[starts[d]:starts[d + 1]]`. The rest is kept to spell them out."""
+
+    starts: NDArray[np.int64]
+    phrases: NDArray[Any]
+    longest: int  # No document has more phrases.
+    text: bytes
+    words: NDArray[Any]
+    field_ends: NDArray[np.int64]
+    field_names: list[str]
+
+    def spelled(self, place: int) -> tuple[str | None, str]:
+        """A phrase's field, unless that is the text, and its words, with `?` for each gap."""
+        _, word, _, pattern, roles = self.phrases[place].item()
+        _, first, spelled_to = self.words[word].item()
+        spelling = self.text[first:spelled_to]
+        for step in range(pattern.bit_length()):
+            _, start, end = self.words[word + step + 1].item()
+            if pattern >> step & 1:
+                spelling += self.text[spelled_to:end] if start <= spelled_to else b" " + self.text[start:end]
+                spelled_to = end
+            else:
+                spelling, spelled_to = spelling + b" ?", -1
+        field = self.field_names[self.field_ends.searchsorted(first, "right")] if roles & TAGGED else None
+        return field, spelling.decode().lower()
+
+
+class Phraser:
+    def __init__(self, settings: ModelSettings) -> None:
+        paper = settings.preset == "paper"
+        self._alphabet = _alphabet(letters_only=paper)
+        self._stop_words = _stop_word_table() if paper else np.zeros(0, np.uint64)
+        if paper:
+            self._recipe = Recipe(settings.phrase_words, MAX_TEXT_CHARACTERS, 0, title_experts=False)
+        else:
+            self._recipe = Recipe(settings.phrase_words, 300, 16, title_experts=True)
+
+    def batches(self, documents: Sequence[Text]) -> Iterator[tuple[slice, Batch]]:
+        for start in range(0, len(documents), _BATCH_DOCUMENTS):
+            part = slice(start, start + _BATCH_DOCUMENTS)
+            yield part, self.batch(documents[part])
+
+    def batch(self, documents: Sequence[Text]) -> Batch:
+        fields: list[bytes] = []
+        tags: list[int] = []
+        names: list[str] = []
+        longest = 0
+        for document in documents:
+            title = folded(document.title[:MAX_TITLE_CHARACTERS])
+            body = folded(document.text[:MAX_TEXT_CHARACTERS])
+            fields += (title, body)
+            tags += _FIRST_TAGS
+            names += (TITLE, "")
+            size = len(title) + len(body) + 2
+            if document.fields:
+                for name, value in clipped_fields(document.fields).items():
+                    fields.append(folded(value))
+                    tags.append(_field_tag(name))
+                    names.append(name)
+                    size += len(fields[-1]) + 1
+            if size > longest:
+                longest = size
+
+        joined = b" ".join([*fields, b""])
+        text = np.frombuffer(joined, np.uint8)
+        if not joined.isascii():
+            self._alphabet.cover(text)
+        field_ends = (np.fromiter(map(len, fields), np.int64, len(fields)) + 1).cumsum()
+        # Three bytes hold two words at most, as in "a£". Each starts some phrases, and in a title one more.
+        phrases_per_word = (1 << self._recipe.phrase_words - 1) + 1
+        words = np.empty(len(text) * 2 // 3 + 2, WORD)
+        phrases = np.empty(len(words) * phrases_per_word, PHRASE)
+        seen = np.zeros(1 << (longest * phrases_per_word).bit_length(), np.int32)
+        starts = np.empty(len(documents) + 1, np.int64)
+        most = find_phrases(
+            text, field_ends, np.array(tags, np.uint64), self._alphabet.ascii, self._alphabet.kinds,
+            self._stop_words, self._recipe, words, seen, phrases, starts,
+        )  # fmt: skip
+        return Batch(starts, phrases[: starts[-1]], most, joined, words, field_ends, names)
+
+
+@lru_cache(4096)
+def _field_tag(name: str) -> int:
+    return xxh3_64_intdigest(folded(name).lower()) | 1
+
+
+@cache
+def _stop_word_table() -> NDArray[np.uint64]:
+    text, alphabet = np.frombuffer(STOP_WORDS.encode(), np.uint8), _alphabet(letters_only=True)
+    words = np.empty(len(text), WORD)
+    hashes = words["hash"][: split_words(text, 0, len(text), alphabet.ascii, alphabet.kinds, words, 0)]
+    size = next(size for size in count(16_001, 2) if len(np.unique(hashes % size)) == len(hashes))
+    table = np.zeros(size, np.uint64)
+    table[hashes % size] = hashes
+    return table

@@ -1,0 +1,1 @@
+"""Retraining from the window. `batch_learners` trains RIPPER and Rocchio, and `trainer` makes a version of them."""

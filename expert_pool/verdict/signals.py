@@ -1,0 +1,78 @@
+"""What the combiner knows about a document and a label."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expert_pool import matching
+from expert_pool.compiled import inline, tight_kernel
+from expert_pool.pool import table
+from expert_pool.pool.learning import LINEAR_START
+
+# A lead is how far a label is ahead of the best other label, or behind it.
+EXPERTS, PLAIN, REFINED, EXPERTS_LEAD, PLAIN_LEAD, REFINED_LEAD, LINEAR, RULE, NAME, CONSTANT = range(10)
+SIGNALS = 10
+_LEADERS = 3
+
+# The signals of each part of an explanation, or of an ablation.
+PARTS = {
+    "baseline": [CONSTANT],
+    "sleeping-experts": [EXPERTS, EXPERTS_LEAD],
+    "linear": [LINEAR],
+    "rocchio": [PLAIN, PLAIN_LEAD],
+    "refined-rocchio": [REFINED, REFINED_LEAD],
+    "ripper": [RULE],
+    "label-name": [NAME],
+}
+
+
+@tight_kernel
+def gather(
+    votes: NDArray[np.float32],
+    matches: NDArray[np.float32],
+    numbers: NDArray[np.int64],
+    prior_yes: float,
+    prior_no: float,
+    signals: NDArray[np.float32],
+) -> None:
+    """Fill `signals[document, signal, column]`, where `numbers` gives each column's label."""
+    for document in range(len(signals)):
+        row = signals[document]
+        for column in range(len(numbers)):
+            vote, match = votes[document, numbers[column]], matches[document, numbers[column]]
+            row[EXPERTS, column] = (vote[table.YES] + np.float32(prior_yes)) / (
+                vote[table.NO] + np.float32(prior_no)
+            )
+            row[LINEAR, column] = vote[table.LINEAR] + np.float32(LINEAR_START)
+            row[PLAIN, column] = match[matching.PLAIN]
+            row[REFINED, column] = match[matching.REFINED]
+            row[RULE, column] = match[matching.RULE]
+            row[NAME, column] = min(match[matching.NAME], np.float32(1))
+            row[CONSTANT, column] = 1
+        for column in range(len(numbers)):
+            row[EXPERTS, column] = math.log(row[EXPERTS, column])
+        for signal in range(_LEADERS):
+            _leads(row[signal], row[signal + _LEADERS])
+
+
+@inline
+def _leads(scores: NDArray[np.float32], leads: NDArray[np.float32]) -> None:
+    if len(scores) == 1:
+        leads[0] = 0
+        return
+    best, second = np.float32(-np.inf), np.float32(-np.inf)
+    for column in range(len(scores)):
+        if scores[column] > second:
+            best, second = max(best, scores[column]), min(best, scores[column])
+    for column in range(len(scores)):
+        leads[column] = scores[column] - (second if scores[column] == best else best)
+
+
+@tight_kernel
+def weigh(signals: NDArray[np.float32], weights: NDArray[np.float32], log_odds: NDArray[np.float32]) -> None:
+    """Add into `log_odds[document, column]`, with `weights[signal, column]`."""
+    for document in range(len(signals)):
+        for signal in range(SIGNALS):
+            for column in range(weights.shape[1]):
+                log_odds[document, column] += signals[document, signal, column] * weights[signal, column]

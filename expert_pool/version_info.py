@@ -1,0 +1,24 @@
+"""What is known about a published version, readable without loading it."""
+
+from msgspec import Struct
+
+
+class Comparison(Struct, frozen=True):
+    """Micro-F1 beside the version that was live, on documents that neither was trained on."""
+
+    documents: int
+    f1: float
+    live_f1: float
+    clearly_worse: bool
+
+
+class VersionInfo(Struct, frozen=True, kw_only=True):
+    number: int = 0
+    trained_at: float
+    seconds: float
+    documents: int
+    revision: int
+    labels: int
+    rules: int
+    heldout_f1: float | None = None  # None where there were too few documents to hold any out.
+    comparison: Comparison | None = None
