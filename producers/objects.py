@@ -52,6 +52,15 @@ def as_object(value: Any) -> dict[Any, Any]:
     return value
 
 
+def look_up(values: Any, path: str) -> Any:
+    """The value under a key, or else at the end of a dotted path. None if there is neither."""
+    if path in values:
+        return values[path]
+    for step in path.split("."):
+        values = values.get(step) if isinstance(values, dict) else None
+    return values
+
+
 def record_from(values: Mapping[str, Any]) -> Record:
     """The record that an object with our own key names stands for."""
     get = values.get
@@ -114,7 +123,12 @@ def scalar_text(value: Any, name: str) -> str:
 
 def well_formed(text: str) -> str:
     """Text without the lone surrogates that no encoder accepts."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    if not text.isascii():
+        try:
+            text.encode()  # Many times faster than the search.
+        except UnicodeEncodeError:
+            return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def _text(value: Any, name: str) -> str:

@@ -13,7 +13,7 @@ from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Forget, Record
 from producers import limits
 from producers.mail import looks_like_mail, read_message
-from producers.objects import as_object, checked, parse_json, record_from
+from producers.objects import as_object, checked, look_up, parse_json, record_from
 from producers.topics.seam import Message
 
 _OPEN_BRACE = ord("{")
@@ -72,15 +72,6 @@ class Decoder:
         # Our own names still count where theirs are absent: `send` and feedback use the same topics.
         found = {ours: look_up(values, theirs) for ours, theirs in self._renamed.items()}
         return record_from(values | {ours: item for ours, item in found.items() if item is not None})
-
-
-def look_up(values: Any, path: str) -> Any:
-    """The value under a key, or else at the end of a dotted path. None if there is neither."""
-    if path in values:
-        return values[path]
-    for step in path.split("."):
-        values = values.get(step) if isinstance(values, dict) else None
-    return values
 
 
 def _parse_json(value: bytes) -> Any:

@@ -1,6 +1,7 @@
 """Mail as documents."""
 
 import re
+from codecs import BOM_UTF8
 
 from expert_pool.records import Document
 
@@ -14,15 +15,13 @@ _USUAL_HEADER = re.compile(
     rb"^(?:from|to|subject|date|received|message-id|return-path|delivered-to|mime-version|content-type):",
     re.IGNORECASE | re.MULTILINE,
 )
-_HEADER_BLOCK = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:From [^\n]*\n)?(?:[!-9;-~]+:[^\n]*\n?(?:[ \t][^\n]*\n?)*+)++"
-)
+_HEADER_BLOCK = re.compile(rb"(?:From [^\n]*\n)?(?:[!-9;-~]+:[^\n]*\n?(?:[ \t][^\n]*\n?)*+)++")
 
 
-def looks_like_mail(start: bytes) -> bool:
-    """Whether the bytes begin with a block of headers, among them one that mail usually has."""
-    block = _HEADER_BLOCK.match(start, 0, 65_536)
-    return block is not None and _USUAL_HEADER.search(block[0].removeprefix(b"\xef\xbb\xbf")) is not None
+def looks_like_mail(start: bytes, usual_headers: int = 1) -> bool:
+    """Whether the bytes begin with a block of headers, among them some that mail usually has."""
+    block = _HEADER_BLOCK.match(start[:65_536].removeprefix(BOM_UTF8).lstrip(b"\r\n"))
+    return block is not None and len(_USUAL_HEADER.findall(block[0])) >= usual_headers
 
 
 def read_message(raw: bytes) -> Document:

@@ -1,0 +1,110 @@
+"""Opens each input, hands it to the reader for its format, and applies the options that give labels."""
+
+import importlib
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from os import PathLike, fspath
+from pathlib import Path
+
+from expert_pool.errors import ExpertPoolError, InvalidRecordError
+from expert_pool.records import Document, Record, check_document
+from producers.inputs.formats import format_of
+from producers.inputs.options import Format, ReadOptions
+from producers.inputs.places import STANDARD_INPUT, Place, is_path, is_url, places
+from producers.inputs.report import Report
+from producers.inputs.source import Source
+from producers.mail import HAM, SPAM
+from producers.objects import well_formed
+
+# By name, so that a command loads only the parsers that its input needs.
+_READERS: dict[Format, tuple[str, str]] = {
+    "jsonl": ("inputs.json_rows", "read_json"),
+    "json": ("inputs.json_rows", "read_json"),
+    "csv": ("inputs.tables", "read_csv"),
+    "tsv": ("inputs.tables", "read_tsv"),
+    "fasttext": ("inputs.plain", "read_fasttext"),
+    "lines": ("inputs.plain", "read_lines"),
+    "text": ("inputs.plain", "read_text"),
+    "html": ("inputs.plain", "read_html"),
+    "feed": ("news.feeds", "read_feed"),
+    "mail": ("mail.mailboxes", "read_eml"),
+    "mbox": ("mail.mailboxes", "read_mbox"),
+}
+_MAIL = ("mail", "mbox")
+# Exports of rows are kept in folders named for dates and shards, which are not labels.
+_LABELED_BY_FOLDER = ("text", "html", "lines", *_MAIL)
+
+
+def read_inputs(
+    locations: Iterable[str | PathLike[str]], options: ReadOptions | None = None, report: Report | None = None
+) -> Iterator[Record]:
+    """The records in files, folders, URLs and `-`, in order. Without a report, a bad row raises."""
+    names = [fspath(location) for location in locations]
+    check_exist(names)
+    return _read_all(names, options or ReadOptions(), report or Report())
+
+
+def check_exist(locations: Iterable[str]) -> None:
+    for location in filter(is_path, locations):
+        try:
+            Path(location).stat()
+        except OSError as error:
+            raise ExpertPoolError(f"{location}: {error.strerror}") from None
+
+
+def _read_all(locations: list[str], options: ReadOptions, report: Report) -> Iterator[Record]:
+    for location in locations:
+        for place in places(location, report):
+            yield from read_place(place, options, report)
+
+
+def read_place(place: Place, options: ReadOptions, report: Report) -> Iterator[Record]:
+    if is_url(place.location):
+        from producers.news.fetching import read_url
+
+        yield from read_url(place.location, options, report)
+        return
+    piped = place.location == STANDARD_INPUT
+    name = "standard input" if piped else well_formed(place.location)
+    try:
+        with nullcontext(_standard_input()) if piped else Path(place.location).open("rb") as stream:
+            source = Source(name, stream, options, report, path=None if piped else name)
+            kind = "mail" if place.in_maildir else format_of(source, name)
+            yield from read_source(source, kind, place.folder_label)
+    except (InvalidRecordError, UnicodeError) as error:
+        report.problem(name, error)
+    except OSError as error:
+        report.problem(name, error.strerror or error)
+
+
+def read_source(source: Source, kind: Format, folder_label: str | None = None) -> Iterator[Record]:
+    options, report = source.options, source.report
+    module, function = _READERS[kind]
+    records = getattr(importlib.import_module(f"producers.{module}"), function)(source)
+    given = options.labels
+    if given is None and folder_label and kind in _LABELED_BY_FOLDER and not options.ignore_labels:
+        given = (folder_label,)
+    if given and kind in _MAIL:
+        given = tuple(SPAM if label.lower() == SPAM else label for label in given if label.lower() != HAM)
+    for record in records:
+        if isinstance(record, Document):
+            record.source = record.source or options.source
+            if options.ignore_labels:
+                record.labels = record.add_labels = record.remove_labels = None
+                if not record.has_text:
+                    report.note("label changes with no text, skipped")
+                    continue
+            elif given is not None:
+                record.labels = list(dict.fromkeys([*(record.labels or ()), *given]))
+                check_document(record)
+                if options.labels is None:
+                    report.note("documents labelled with the name of their folder")
+        report.records += 1
+        yield record
+
+
+def _standard_input() -> io.BufferedReader:
+    stream = sys.stdin.buffer
+    return stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]

@@ -1,0 +1,185 @@
+"""CSV and TSV, as programs and spreadsheets save them."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from expert_pool.errors import InvalidRecordError
+from expert_pool.records import Record
+from producers import limits
+from producers.inputs.columns import LIST_NAMES, chosen_names, listed, match_columns, plain_name, wanted_names
+from producers.inputs.labels import MISSING, cell_labels, exact
+from producers.inputs.options import ReadOptions
+from producers.inputs.source import Source
+from producers.objects import record_from
+
+_DELIMITERS = ",;\t|"
+_LINES_ABOVE_HEADER = 30
+_MAX_NAME_LENGTH = 200
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+    parts_named: int
+
+
+def read_csv(source: Source) -> Iterator[Record]:
+    return _read(source, _DELIMITERS)
+
+
+def read_tsv(source: Source) -> Iterator[Record]:
+    return _read(source, "\t" + _DELIMITERS)
+
+
+def looks_like_table(start: str, options: ReadOptions) -> bool:
+    header = _find_header(start, _DELIMITERS, options)
+    return header is not None and (header.parts_named > 1 or bool(options.columns or options.text_field))
+
+
+def _read(source: Source, delimiters: str) -> Iterator[Record]:
+    start = source.preview()
+    if not start.strip():
+        return
+    header = _find_header(start, delimiters, source.options)
+    if header is None:
+        first_line = start.lstrip().splitlines()[0][:80]
+        raise InvalidRecordError(
+            f"no header names a text or title column (the first line is {first_line!r}); "
+            "name one with --text-field, or supply a header, as in --columns label,text"
+        )
+    table = _Table(header, source)
+    for line, cells in _Rows(source, header):
+        try:
+            if record := table.record(cells):
+                yield record
+        except InvalidRecordError as error:
+            source.problem(line, error)
+
+
+def _find_header(start: str, delimiters: str, options: ReadOptions) -> _Header | None:
+    """The early line that names the most parts of a document, by the delimiter that makes it so."""
+    lines = start.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+    if options.columns:
+        rows = {d: list(islice(csv.reader(lines, delimiter=d), 10)) for d in delimiters}
+        fitting = max(delimiters, key=lambda d: sum(len(row) == len(options.columns) for row in rows[d]))
+        return _Header(0, fitting, list(options.columns), 0)
+    part_of = {name: part for part, names in wanted_names(options).items() for name in names}
+    best = None
+    for number, line in enumerate(lines, 1):
+        for delimiter in filter(lambda d: d in line or d == delimiters[0], delimiters):
+            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if any(len(name) > _MAX_NAME_LENGTH for name in names):
+                continue
+            parts = {part_of.get(plain_name(name)) for name in names} - {None}
+            if len(parts) == 1 and any(delimiter in above.rstrip(delimiter) for above in lines[: number - 1]):
+                continue  # More likely a row of data, in which one cell happens to say "review".
+            is_useful = parts & {"text", "title"} or (len(parts) > 1 and len(parts) == len(names))
+            if is_useful and len(parts) > (best.parts_named if best else 0):
+                best = _Header(number, delimiter, [name.strip() for name in names], len(parts))
+    return best
+
+
+class _Table:
+    def __init__(self, header: _Header, source: Source) -> None:
+        self._source = source
+        self._names = header.names[: max(i for i, name in enumerate(header.names, 1) if name or i == 1)]
+        self._plain_names = list(map(plain_name, self._names))
+        columns = match_columns(self._names, source.options, source.report)
+        for part, name in chosen_names(source.options).items():
+            if part not in columns:
+                raise InvalidRecordError(f"there is no column {name!r} among {listed(self._names)}")
+        self._positions = {part: self._names.index(name) for part, name in columns.items()}
+        self._holds_many = plain_name(columns.get("labels", "")) in LIST_NAMES
+
+    def record(self, cells: list[str]) -> Record | None:
+        width = len(self._names)
+        joined = "".join(cells)
+        if not joined or joined.isspace():
+            return None
+        self._source.check_text(joined)
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise InvalidRecordError(
+                f"the row has {len(cells)} cells and the header {width}; "
+                "a cell that holds the delimiter or a line break needs quotes"
+            )
+        if all(
+            len(c) <= _MAX_NAME_LENGTH and plain_name(c) == n
+            for c, n in zip(cells, self._plain_names, strict=False)
+        ):
+            return None  # The header again, where files were joined end to end.
+        row = {part: cells[position].strip() for part, position in self._positions.items()}
+        values: dict[str, object] = dict(row)
+        if "id" in row:
+            values["id"] = None if row["id"] in MISSING else exact(row["id"], "id")
+        if version := row.get("version"):
+            values["version"] = int(version) if version.isdecimal() and len(version) < 19 else version
+        if "labels" in row and not (
+            self._source.options.ignore_labels and (row.get("text") or row.get("title"))
+        ):
+            values["labels"] = cell_labels(row["labels"], self._holds_many, self._source)
+        for part in ("add_labels", "remove_labels"):
+            values[part] = cell_labels(row[part], True, self._source) if row.get(part) else None
+        if "text" in row and not (row["text"] or row.get("title")):
+            raise InvalidRecordError("the row has no text")
+        return record_from(values)
+
+
+class _Rows:
+    """Rows with their first lines. One with a stray quote does not take the rows after it along."""
+
+    def __init__(self, source: Source, header: _Header) -> None:
+        self._source = source
+        self._header = header
+        self._lines = source.lines()
+        self._taken: list[tuple[int, str]] = []  # The lines of the row being read.
+        self._given_back: deque[tuple[int, str]] = deque()
+        self._given_back_up_to = 0
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        delimiter = self._header.delimiter
+        while True:
+            try:
+                for cells in csv.reader(
+                    self._feed(), delimiter=delimiter, skipinitialspace=True, strict=True
+                ):
+                    line = self._taken[0][0]
+                    self._taken.clear()
+                    yield line, cells
+                return
+            except csv.Error as error:
+                line, text = self._taken[0]
+                lost = self._give_back()
+                if delimiter == "\t" and not lost:
+                    yield line, text.split("\t")  # Outside spreadsheets, TSV has no quoting.
+                else:
+                    too_large = limits.too_large("the row", limits.MAX_ROW_BYTES)
+                    stray = "a quote is not closed, or one inside a quoted cell is not doubled"
+                    self._source.problem(line, f"{too_large if 'limit' in str(error) else stray}{lost}")
+
+    def _feed(self) -> Iterator[str]:
+        length = 0
+        while line := self._given_back.popleft() if self._given_back else next(self._lines, None):
+            if line[0] > self._header.line:
+                length = len(line[1]) + 100 + (length if self._taken else 0)  # A line costs memory too.
+                self._taken.append(line)
+                if length > limits.MAX_ROW_BYTES:
+                    raise csv.Error("over the limit")
+                yield line[1] + "\n"
+            elif line[0] < self._header.line and line[1].strip(self._header.delimiter + " "):
+                self._source.report.note("lines above a header, skipped")
+
+    def _give_back(self) -> str:
+        """Have the broken row's later lines read again, or else say that they were not."""
+        later, self._taken = self._taken[1:], []
+        if len(later) > 20 and later[0][0] <= self._given_back_up_to:  # Or the time could grow as a square.
+            return f"; lines up to {later[-1][0]} were skipped"
+        if later:
+            self._given_back.extendleft(reversed(later))
+            self._given_back_up_to = max(self._given_back_up_to, later[-1][0])
+        return ""
