@@ -1,5 +1,6 @@
 """From a URL to a client of one Redis server, of a Sentinel's master, or of a Cluster."""
 
+import os
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -37,6 +38,7 @@ class RedisAddress:
                 f"the Redis URL cannot be read. Write it as {_FORMS}."
                 " Percent-encode any of / ? # @ [ ] in a password"
             ) from None
+        self._check_options()
 
     def __str__(self) -> str:
         return self._shown
@@ -44,7 +46,8 @@ class RedisAddress:
     def _parse(self, url: str) -> None:
         self._kind = self._service = None
         self._is_tls = url.startswith("rediss")
-        if url.startswith("unix://"):
+        self._is_socket = url.startswith("unix://")
+        if self._is_socket:
             self._options = parse_url(url)
             self._shown = self._options.pop("path", "")
             if not self._shown:
@@ -61,6 +64,8 @@ class RedisAddress:
             self._hosts = [(host.hostname or "", host.port or usual_port) for host in hosts]
             self._options = parse_url("redis://{login}{db}{query}".format(**parts.groupdict("")))
         self._options.pop("connection_class", None)
+
+    def _check_options(self) -> None:
         known = {"username", "password", "db", *_TIMEOUTS}
         known |= _TLS_OPTIONS if self._is_tls else set()
         known |= _SENTINEL_OPTIONS if self._kind == "sentinel" else set()
@@ -68,9 +73,11 @@ class RedisAddress:
             raise ExpertPoolError(
                 f"a Redis URL of this kind takes only the options {', '.join(sorted(known))}"
             )
+        for name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+            if name in self._options and not os.access(self._options[name], os.R_OK):
+                raise ExpertPoolError(f"the Redis URL's {name}, {self._options[name]}, cannot be read")
         if self._kind == "cluster" and self._options.pop("db", 0):
             raise ExpertPoolError("a Redis Cluster has only database 0: take the number out of the URL")
-        self._is_socket = url.startswith("unix://")
 
     def connect(self) -> Any:
         options: dict[str, Any] = {**_TIMEOUTS, **self._options}

@@ -1,20 +1,19 @@
 """Making kafka-python's clients, and saying what their errors mean."""
 
 import logging
-import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.net.compat import KafkaNetClient
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
+from producers.topics.kafka_network import network, tls_context
 from producers.topics.kafka_options import KafkaOptions
 
-# At DEBUG these print whole requests, with passwords and documents in them.
-for _name in ("kafka.net.connection", "kafka.protocol.parser"):
+# At DEBUG these print their settings and whole requests, with passwords and documents in them.
+for _name in ("kafka.admin.client", "kafka.net.connection", "kafka.protocol.parser"):
     logging.getLogger(_name).addFilter(lambda record: record.levelno > logging.DEBUG)
 
 _PASSING_FAULTS = (
@@ -28,7 +27,6 @@ _PASSING_FAULTS = (
     errors.InvalidProducerEpochError,
 )
 _ADVICE = {
-    errors.SaslAuthenticationFailedError: "check the Kafka username, password and SASL mechanism",
     errors.AuthorizationError: "its ACLs must allow this user the model's topics and consumer group",
     errors.MessageSizeTooLargeError: "raise the topic's max.message.bytes to 1 MiB or more",
     errors.InvalidSessionTimeoutError: "keep the session within the broker's group.*.session.timeout.ms",
@@ -41,7 +39,6 @@ class KafkaClients:
         self.options = options
         self.timeout_ms = round(options.timeout_seconds * 1000)
         self.connect_seconds = options.timeout_seconds / 3
-        self._distrust: list[str] = []
         self._common = {
             "bootstrap_servers": options.servers,
             "client_id": "expert-pool",
@@ -49,7 +46,7 @@ class KafkaClients:
             "request_timeout_ms": self.timeout_ms // 2,
             "reconnect_backoff_max_ms": 1000,
             "security_protocol": options.protocol,
-            "ssl_context": _tls_context(options, self._distrust.append) if options.uses_tls else None,
+            "ssl_context": tls_context(options) if options.uses_tls else None,
             "sasl_mechanism": options.sasl_mechanism if options.uses_sasl else None,
             "sasl_plain_username": options.username,
             "sasl_plain_password": options.password,
@@ -99,24 +96,18 @@ class KafkaClients:
     def _make(self, kind: Callable[..., Any], **settings: object) -> Any:
         networks = []
 
-        def network(**config: object) -> KafkaNetClient:
-            networks.append(KafkaNetClient(**config))
+        def remembered_network(**config: object) -> object:
+            networks.append(network(self.options, **config))
             return networks[-1]
 
-        self._distrust.clear()
         try:
-            return kind(**self._common, **settings, kafka_client=network)
+            return kind(**self._common, **settings, kafka_client=remembered_network)
         except BaseException as error:
             # A constructor that fails leaves its thread and sockets behind, once for each retry.
             for abandoned in networks:
                 abandoned.close()
             if not isinstance(error, errors.KafkaTimeoutError):
                 raise
-            if self._distrust:
-                raise ExpertPoolError(
-                    f"Kafka at {self.options.hosts} is not trusted: {self._distrust[-1]}."
-                    " Check the host name, or give the certificate's authority as the Kafka CA file"
-                ) from error
             raise UnavailableError(
                 f"Kafka at {self.options.hosts} does not answer: check that it is running,"
                 f" and that it takes {self.options.protocol} connections with these settings"
@@ -145,7 +136,7 @@ class Shared:
                     self._client = self._make()
                 try:
                     yield self._client
-                except errors.KafkaError:
+                except Exception:
                     self.close()
                     raise
         finally:
@@ -167,31 +158,3 @@ class Shared:
                     client.close(autocommit=False, timeout_ms=2000)
                 else:
                     client.close()
-
-
-def _tls_context(options: KafkaOptions, on_distrust: Callable[[str], None]) -> ssl.SSLContext:
-    class ReportingSocket(ssl.SSLSocket):
-        """kafka-python only logs a bad certificate, and then reports a timeout."""
-
-        def do_handshake(self, block: bool = False) -> None:
-            try:
-                super().do_handshake(block)
-            except ssl.SSLCertVerificationError as error:
-                on_distrust(error.verify_message.rstrip("."))
-                raise
-
-    try:
-        context = ssl.create_default_context(cafile=options.ca_file)
-        if options.cert_file:
-            # With no password at all, OpenSSL would stop to ask for one.
-            context.load_cert_chain(options.cert_file, options.key_file, options.key_password or "")
-    except OSError as error:
-        files = ", ".join(
-            str(path) for path in (options.ca_file, options.cert_file, options.key_file) if path
-        )
-        raise ExpertPoolError(
-            f"Kafka's TLS files ({files}) cannot be used: {error.strerror}."
-            " They must be PEM, and an encrypted key needs its password"
-        ) from error
-    context.sslsocket_class = ReportingSocket
-    return context

@@ -47,15 +47,18 @@ class _KafkaReader(ABC):
 
     def poll(self, limit: int, seconds: float) -> list[Message]:
         if time.monotonic() >= self._next_check:
-            self._check_topic()
+            self._notice_changes()
         messages = []
         with self._consumer.using() as consumer:
             try:
-                for run in self._poll(consumer, limit, seconds):
-                    self._positions[run[-1].partition] = run[-1].offset + 1
-                    messages += run
-                if not messages:
+                runs = self._poll(consumer, limit, seconds)
+                if not runs:
                     self._pass_markers(consumer)
+                # A consumer reads on into a new topic of the same name, from its place in the old one.
+                elif not self._notice_changes():
+                    for run in runs:
+                        self._positions[run[-1].partition] = run[-1].offset + 1
+                        messages += run
             except errors.NoOffsetForPartitionError as error:
                 consumer.seek_to_beginning(*error.args[0])
             except errors.OffsetOutOfRangeError as error:
@@ -68,17 +71,22 @@ class _KafkaReader(ABC):
     def close(self) -> None:
         self._consumer.close()
 
-    def _check_topic(self) -> None:
-        """A consumer polls on in silence when its broker is down, or its topic is deleted or grows."""
+    def _notice_changes(self) -> bool:
+        """Drop the consumer if the topic has changed, and say whether it has.
+
+        A consumer polls on in silence when its broker is down, or its topic is deleted or grows.
+        """
         layout = self._describe(self._topic)
         if not layout.partitions:
             raise missing_topic(self._topic)
-        if layout != self._layout:
+        has_changed = layout != self._layout
+        if has_changed:
             self._consumer.close()
             if self._layout.identity not in ("", layout.identity):
                 self._on_made_anew()
             self._layout = layout
         self._next_check = time.monotonic() + _CHECK_SECONDS
+        return has_changed
 
     def _pass_markers(self, consumer: KafkaConsumer) -> None:
         for assigned in consumer.assignment():
@@ -184,7 +192,8 @@ class GroupMember(_KafkaReader, ConsumerRebalanceListener):
         consumer.seek_to_beginning(*offsets)
 
     def _on_made_anew(self) -> None:
-        """Kafka has dropped the group's commits, so the next consumer starts from the beginning."""
+        # Kafka has dropped the group's commits too, so the next consumer starts from the beginning.
+        self._forget_positions()
 
     def _forget_positions(self) -> None:
         self._positions, self._committed = {}, {}

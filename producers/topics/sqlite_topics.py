@@ -2,8 +2,10 @@
 
 import fcntl
 import sqlite3
+import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from os import PathLike
@@ -25,7 +27,7 @@ from producers.topics.seam import (
 TAIL_BYTES = 128 << 20
 _ROW_OVERHEAD_BYTES = 64
 _POLL_BYTES = 16 << 20
-_POLL_PAUSE_SECONDS = 0.01
+_POLL_PAUSE_SECONDS = 0.02  # Between looks for what other processes have appended.
 
 # `bytes` is a running total, so that the start of a tail of some size is found without reading the tail.
 _SCHEMA = """
@@ -61,12 +63,24 @@ class _Written(NamedTuple):
         return self.ends
 
 
+class _Doorbell:
+    """Wakes this process's readers of a topic as soon as this process appends to it."""
+
+    def __init__(self) -> None:
+        self.next_ring = threading.Event()
+
+    def ring(self) -> None:
+        ringing, self.next_ring = self.next_ring, threading.Event()
+        ringing.set()
+
+
 class SqliteTopics:
     """Topics for the processes of one machine."""
 
     def __init__(self, path: str | PathLike[str], tail_bytes: int = TAIL_BYTES) -> None:
         self._file = SqliteFile(path, _SCHEMA)
         self._tail_bytes = tail_bytes
+        self._doorbells: dict[str, _Doorbell] = defaultdict(_Doorbell)
 
     def ensure(self, topic: str, partitions: int, retention_days: float) -> None:
         if not self.identity(topic):
@@ -90,13 +104,14 @@ class SqliteTopics:
                 end += 1
             connection.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)", rows)
             connection.execute("UPDATE topics SET end = ?, bytes = ? WHERE name = ?", (end, total, topic))
+        self._doorbells[topic].ring()
         return _Written({0: end})
 
     def read(self, topic: str, positions: Mapping[int, int]) -> Reader:
-        return _Reader(self._file, topic, positions.get(0))
+        return _Reader(self._file, topic, self._doorbells[topic], positions.get(0))
 
     def join(self, topic: str, group: str) -> Reader:
-        return _Member(self._file, topic, group)
+        return _Member(self._file, topic, self._doorbells[topic], group)
 
     def fetch(self, topic: str, partition: int, offset: int) -> Message | None:
         rows = self._file.rows(f"{_MESSAGES} AND offset = ?", topic, offset)
@@ -136,16 +151,19 @@ def _committed(file: SqliteFile, topic: str, group: str) -> Positions:
 
 
 class _Reader:
-    def __init__(self, file: SqliteFile, topic: str, position: int | None) -> None:
+    def __init__(self, file: SqliteFile, topic: str, doorbell: _Doorbell, position: int | None) -> None:
         self._file = file
         self._topic = topic
+        self._doorbell = doorbell
         self._position = position
 
     def poll(self, limit: int, seconds: float) -> list[Message]:
         deadline = time.monotonic() + seconds
-        while not (messages := self._take(limit)) and time.monotonic() < deadline:
-            time.sleep(_POLL_PAUSE_SECONDS)
-        return messages
+        while True:
+            next_ring = self._doorbell.next_ring
+            if (messages := self._take(limit)) or (left := deadline - time.monotonic()) <= 0:
+                return messages
+            next_ring.wait(min(left, _POLL_PAUSE_SECONDS))
 
     def positions(self) -> Positions:
         return {} if self._position is None else {0: self._position}
@@ -176,8 +194,8 @@ class _Reader:
 class _Member(_Reader):
     """One member of a group has the only partition. The kernel hands it on when that member dies."""
 
-    def __init__(self, file: SqliteFile, topic: str, group: str) -> None:
-        super().__init__(file, topic, None)
+    def __init__(self, file: SqliteFile, topic: str, doorbell: _Doorbell, group: str) -> None:
+        super().__init__(file, topic, doorbell, None)
         self._group = group
         self._has_partition = False
         lock_path = file.path.with_name(f"{file.path.name}-{topic}-{group}.lock")

@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import sys
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -20,16 +21,28 @@ class MissingServerError(ExpertPoolError):
 
 
 def free_port() -> int:
+    return _reserve(0)
+
+
+def _reserve(port: int) -> int:
     """A port that stays ours, even while its server restarts.
 
-    It is bound but not listening, so the kernel gives it to nobody who asks for any free port,
+    It is bound but not listening, so Linux gives it to nobody who asks for any free port,
     while a server that sets SO_REUSEADDR, as Redis and Java do, can still listen on it.
     """
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind((HOST, 0))
-    _reserved_ports.append(holder)
-    return holder.getsockname()[1]
+    try:
+        holder.bind((HOST, port))
+    except OSError as error:
+        holder.close()
+        raise ExpertPoolError(f"port {port} cannot be used: {error.strerror}") from error
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        _reserved_ports.append(holder)
+    else:
+        holder.close()
+    return port
 
 
 class LocalServer(ABC):
@@ -40,7 +53,7 @@ class LocalServer(ABC):
     def __init__(self, folder: Path, port: int | None = None) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder = folder.resolve()
-        self.port = port or free_port()
+        self.port = _reserve(port or 0)
         self.log = self.folder / "server.log"
         self.process: subprocess.Popen[bytes] | None = None
 
@@ -60,13 +73,18 @@ class LocalServer(ABC):
             )
         deadline = time.monotonic() + _START_SECONDS
         try:
-            while not self._is_ready(logged := self.log.read_text(errors="replace")):
-                if self.process.poll() is not None or time.monotonic() > deadline:
-                    raise ExpertPoolError(f"{self.name} did not start. {self.log} ends:\n{logged[-1500:]}")
+            while not self._is_ready(self._logged()):
+                self.check()
+                if time.monotonic() > deadline:
+                    raise ExpertPoolError(f"{self.name} did not start in time: see {self.log}")
                 time.sleep(0.02)
         except BaseException:
             self.kill()
             raise
+
+    def check(self) -> None:
+        if self.process and self.process.poll() is not None:
+            raise ExpertPoolError(f"{self.name} has stopped. {self.log} ends:\n{self._logged()[-1500:]}")
 
     def stop(self) -> None:
         if self.process and self.process.poll() is None:
@@ -80,6 +98,9 @@ class LocalServer(ABC):
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def _logged(self) -> str:
+        return self.log.read_text(errors="replace")
 
     def __enter__(self) -> Self:
         self.start()

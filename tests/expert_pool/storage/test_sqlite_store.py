@@ -1,0 +1,74 @@
+"""What only a file can do to a store: be private, damaged, full or opened by many at once."""
+
+import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.storage.sqlite_store import SqliteStore
+from producers.topics.sqlite_topics import SqliteTopics
+
+
+def test_the_state_is_private_to_its_owner(tmp_path):
+    path = tmp_path / "state" / "model.db"
+    with closing(SqliteStore(path, "m")) as store, closing(SqliteTopics(path)) as topics:
+        store.acquire("learner", "ann", 1)
+        topics.join("topic", "group").close()
+        modes = {
+            each.name: stat.S_IMODE(each.stat().st_mode) for each in [path.parent, *path.parent.iterdir()]
+        }
+    assert modes.pop("state") == 0o700
+    assert "model.db-wal" in modes
+    assert set(modes.values()) == {0o600}
+
+
+def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
+    path = tmp_path / "notes"
+    path.write_text("Dear diary. " * 100)
+    with pytest.raises(ExpertPoolError, match="notes: file is not a database"):
+        SqliteStore(path, "m")
+    with pytest.raises(ExpertPoolError, match="cannot keep state in"):
+        SqliteStore(path / "model.db", "m")
+    assert path.read_text() == "Dear diary. " * 100
+
+
+def test_a_write_that_finds_no_room_is_refused_whole_and_may_be_repeated(tmp_path):
+    changes = {"hash": {b"a": None, b"b": bytes(1 << 20)}}
+    with closing(SqliteStore(tmp_path / "db", "m")) as store:
+        store.acquire("learner", "ann", 600)
+        store.write("learner", "ann", 1, {"hash": {b"a": b"1"}})
+        store._file.rows("PRAGMA max_page_count = 50")  # SQLite then answers as it does to a full disk.
+        with pytest.raises(UnavailableError, match="free some space"):
+            store.write("learner", "ann", 2, changes)
+        assert (dict(store.scan("hash")), store.sequence("learner")) == ({b"a": b"1"}, 1)
+        store._file.rows("PRAGMA max_page_count = 5000")
+        store.write("learner", "ann", 2, changes)
+        assert [field for field, _ in store.scan("hash")] == [b"b"]
+
+
+def test_many_may_make_the_file_at_once(tmp_path):
+    def open_and_ask(path):
+        with closing(SqliteStore(path, "m")) as store:
+            return store.acquire("learner", repr(store), 600)
+
+    with ThreadPoolExecutor(4) as pool:
+        for round_ in range(15):
+            assert any(list(pool.map(open_and_ask, [tmp_path / f"{round_}.db"] * 4)))
+
+
+def test_opening_the_file_twice_keeps_the_first_one_s_locks(tmp_path):
+    """Without them, another process would take itself for the last to close it, and delete the log."""
+    path = tmp_path / "db"
+    count = (
+        "import sqlite3, sys; file = sqlite3.connect(sys.argv[1]);"
+        "print(*file.execute('SELECT count(*) FROM hashes').fetchone()); file.close()"
+    )
+    with closing(SqliteStore(path, "m")) as store, closing(SqliteTopics(path)):
+        store.acquire("learner", "ann", 600)
+        for n in (1, 2):
+            store.write("learner", "ann", n, {"hash": {b"%d" % n: b""}})
+            assert int(subprocess.check_output([sys.executable, "-c", count, path])) == n
