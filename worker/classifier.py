@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 CLASSIFIER = "classifier"
 
-_BATCH = 500
+_BATCH = 1000
 _IDLE_POLL_SECONDS = 0.25
 _COMMIT_SECONDS = 1.0
 _UNACKNOWLEDGED_BYTES = 16 << 20  # The producer's own buffer has no bound.

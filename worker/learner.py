@@ -16,7 +16,7 @@ from expert_pool.errors import ExpertPoolError, InvalidRecordError
 from expert_pool.records import Document, Outcome, Record
 from expert_pool.storage import layout
 from expert_pool.storage.journal import Journal
-from expert_pool.storage.layout import Entry, TopicPlace
+from expert_pool.storage.layout import Entry, Head, TopicPlace
 from expert_pool.storage.lease import LEARNER, Lease
 from expert_pool.storage.snapshot import read_whole
 from expert_pool.storage.versions import read_version
@@ -30,7 +30,7 @@ from worker.recent import RecentDocuments
 
 log = logging.getLogger(__name__)
 
-_BATCH = 500
+_BATCH = 1000
 _IDLE_POLL_SECONDS = 0.25
 _CHECKPOINT_BYTES = 4 << 20  # Of changed cells. Larger writes would hold Redis up.
 _CHECKPOINT_RECORDS = 5_000
@@ -41,25 +41,38 @@ _GAP_ADVICE = (
 )
 
 
-def run_learner(connections: Connections, stopping: threading.Event, until_idle: bool = False) -> None:
-    """Stand by until the lease is free, then learn."""
-    store, topic = connections.store, connections.names.labeled
-    connections.ensure(topic, connections.names.dead_letters)
+class LearnerRole:
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._last_seen = Head()
 
-    def is_done(place: TopicPlace) -> bool:
-        return stopping.is_set() or (until_idle and not learner_lag(connections.topics, topic, place))
+    def run(self, stopping: threading.Event, until_idle: bool = False) -> None:
+        """Stand by until the lease is free, then learn. After a fault, call it again."""
+        connections, topic = self._connections, self._connections.names.labeled
+        connections.ensure(topic, connections.names.dead_letters)
 
-    with Lease(store, LEARNER, connections.settings.lease_seconds) as lease:
-        if holder := store.holder(LEARNER):
-            log.info("learner: standing by while %s has the lease", holder)
-        while not lease.try_to_take():
-            metrics.turned(LEARNER)
-            if stopping.wait(_IDLE_POLL_SECONDS) or is_done(layout.read_root(store)[0].topic):
-                return
-        learner = Learner(connections, lease)
-        learner.bind_topic()
-        log.info("learner: reading %s, with %d documents learned", topic, learner.model.documents_learned)
-        learner.read_topic(until=lambda: is_done(learner.place))
+        def is_done(head: Head, place: TopicPlace) -> bool:
+            self._last_seen = head
+            return stopping.is_set() or (until_idle and not learner_lag(connections.topics, topic, place))
+
+        with Lease(connections.store, LEARNER, connections.settings.lease_seconds) as lease:
+            if holder := connections.store.holder(LEARNER):
+                log.info("learner: standing by while %s has the lease", holder)
+            while not lease.try_to_take():
+                metrics.turned(LEARNER)
+                head = self._read_head()
+                if stopping.wait(_IDLE_POLL_SECONDS) or is_done(head, head.topic):
+                    return
+            self._read_head()
+            learner = Learner(connections, lease)
+            learner.bind_topic()
+            log.info("learner: reading %s, with %d documents learned", topic, learner.model.documents_learned)
+            learner.read_topic(until=lambda: is_done(learner.head, learner.place))
+
+    def _read_head(self) -> Head:
+        head = layout.read_root(self._connections.store)[0]
+        head.check_has_not_vanished(self._last_seen)
+        return head
 
 
 class Learner:
@@ -81,6 +94,10 @@ class Learner:
         self._unstored = 0
         self._checkpointed_at = 0.0
         self._use_live_version()
+
+    @property
+    def head(self) -> Head:
+        return self._journal.head
 
     @property
     def follows_another_topic(self) -> bool:
@@ -154,12 +171,12 @@ class Learner:
             self._awaited = {}
         size = self._journal.checkpoint(self.place)
         self._unstored, self._checkpointed_at = 0, time.monotonic()
-        metrics.checkpointed(self._journal.head, size, self._checkpointed_at - started)
+        metrics.checkpointed(self.head, size, self._checkpointed_at - started)
         self._use_live_version()
 
     @property
     def _is_dirty(self) -> bool:
-        return self.place != self._journal.head.topic
+        return self.place != self.head.topic
 
     @property
     def _seconds_to_wait(self) -> float:
@@ -193,7 +210,7 @@ class Learner:
     def _trim(self) -> None:
         topics, dead_letters = self._connections.topics, self._connections.names.dead_letters
         if not self._settings.kafka:
-            topics.trim(self._topic, self._journal.head.topic.positions)
+            topics.trim(self._topic, self.head.topic.positions)
             topics.trim(dead_letters, topics.ends(dead_letters))
 
     def _use_live_version(self) -> None:

@@ -49,10 +49,10 @@ def submit(connections: Connections, records: Sequence[Record]) -> Submission:
 
 def complete(connections: Connections, record: Record) -> Record:
     """Give feedback its text now, as the pointer may be gone by the time that the learner gets to it."""
-    is_bare = isinstance(record, Document) and not record.has_text
-    if is_bare and connections.store.get("window", [record.identity()]) == [None]:
-        return RecentDocuments(connections).with_text(record)
-    return record
+    if not isinstance(record, Document) or record.has_text:
+        return record
+    [learned] = connections.store.get("window", [record.identity()])
+    return record if learned else RecentDocuments(connections).with_text(record)
 
 
 def ticketed_outcomes(messages: Sequence[Message], outcomes: Sequence[Outcome]) -> dict[bytes, bytes]:

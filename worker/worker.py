@@ -12,7 +12,7 @@ from expert_pool.storage.lease import LEARNER, TRAINER
 from expert_pool.storage.versions import describe_newest
 from worker.classifier import CLASSIFIER, StreamClassifier
 from worker.connections import Connections
-from worker.learner import run_learner
+from worker.learner import LearnerRole
 from worker.listening.options import ListenerOptions
 from worker.listening.serving import serving
 from worker.pacing import persist
@@ -41,7 +41,7 @@ class Worker:
         with ExitStack() as stack:
             stack.callback(self._stop_roles)  # Last, so that the listeners' labels are still learned.
             if LEARNER in self._roles:
-                self._start(LEARNER, partial(run_learner, connections, roles_stopping))
+                self._start(LEARNER, partial(LearnerRole(connections).run, roles_stopping))
             if TRAINER in self._roles:
                 self._start(TRAINER, partial(run_trainer, connections, roles_stopping))
             if CLASSIFIER in self._roles or listeners.spamd or listeners.http:
@@ -62,7 +62,7 @@ class Worker:
         connections, stopping = self._connections, self.stopping
         attempt = partial(persist, stopping=stopping, tries=_TRIES_UNTIL_IDLE)
         if LEARNER in self._roles:
-            attempt(LEARNER, partial(run_learner, connections, stopping, until_idle=True))
+            attempt(LEARNER, partial(LearnerRole(connections).run, stopping, until_idle=True))
         if TRAINER in self._roles:
             attempt(TRAINER, self._retrain_if_stale)
         if CLASSIFIER in self._roles:

@@ -18,7 +18,7 @@ from expert_pool.storage import layout
 from expert_pool.storage.journal import Journal
 from expert_pool.storage.layout import Catalog, Head, TopicPlace
 from expert_pool.storage.lease import LEARNER, PUBLISHER, TRAINER, Lease
-from expert_pool.storage.snapshot import Snapshot, read_whole
+from expert_pool.storage.snapshot import Snapshot, Tables, read_whole
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import read_version
 
@@ -28,7 +28,7 @@ _FIRST_LINE = re.compile(rb"expert-pool model, format (\d{1,9}), sha256 ([0-9a-f
 class Archive(Struct):
     state: bytes
     pages: list[bytes]
-    tables: dict[str, dict[bytes, bytes | None]]
+    tables: Tables
     topic: TopicPlace
     catalog: Catalog
     versions: list[bytes]  # One for each entry of the catalog.
@@ -41,7 +41,7 @@ def export_model(store: Store, path: Path) -> Head:
     snapshot = read_whole(store, layout.TABLES)
     model = snapshot.to_model(Decision())
     pages = [model.pool.pack_page(page) for page in range(PAGES)]
-    tables = {name: dict(table.items()) for name, table in model.tables.items()}
+    tables: Tables = {name: dict(table.items()) for name, table in model.tables.items()}
     body = msgspec.msgpack.encode(
         Archive(snapshot.state, pages, tables, snapshot.head.topic, catalog, versions)
     )
@@ -72,9 +72,7 @@ def import_model(store: Store, path: Path, may_replace: bool, lease_seconds: flo
                 raise ExpertPoolError(f"the {lease.name} lease is in use: stop the learner and trainer first")
         old = _old_head(store, may_replace)
 
-        writes: dict[str, dict[bytes, bytes | None]] = {
-            name: dict.fromkeys(key for key, _ in store.scan(name)) for name in layout.HASHES
-        }
+        writes: Tables = {name: dict.fromkeys(key for key, _ in store.scan(name)) for name in layout.HASHES}
         for name, rows in archive.tables.items():
             writes[name].update(rows)
         entries = []

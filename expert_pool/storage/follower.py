@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from expert_pool.classifier import Classifier
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
-from expert_pool.storage.layout import Catalog, DamagedModelError, Entry, Head
+from expert_pool.storage.layout import Catalog, Entry, Head
 from expert_pool.storage.snapshot import read_since, read_whole
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import read_version
@@ -28,8 +28,7 @@ class Follower:
 
     def catch_up(self) -> None:
         head, catalog = layout.read_root(self._store)
-        if self.head.token and not head.token:
-            raise DamagedModelError("it has vanished")
+        head.check_has_not_vanished(self.head)
         if head.token != self.head.token:
             changes = read_since(self._store, self.head, self._tables)
             if changes is None or changes.head.settings != self.head.settings:

@@ -70,6 +70,11 @@ class Head(Struct, frozen=True, kw_only=True):
     settings: ModelSettings | None = None
     summary: Summary = Summary()
 
+    def check_has_not_vanished(self, earlier: "Head") -> None:
+        """An emptied store looks like a new one, except to a process that knew it before."""
+        if earlier.summary.revision and not self.token:
+            raise DamagedModelError("it has vanished")
+
 
 class Page(Struct, array_like=True):
     """A share of the phrase pool, whole."""

@@ -14,6 +14,8 @@ from expert_pool.storage.store import Store
 if TYPE_CHECKING:
     from expert_pool.classifier import Classifier
 
+Tables = dict[str, dict[bytes, bytes | None]]  # None is a row that was deleted.
+
 _ATTEMPTS = 5
 _FIELDS_PER_READ = 256
 
@@ -24,7 +26,7 @@ class Snapshot(Struct):
     head: Head
     state: bytes = b""
     cells: list[bytes] = []  # For the pool, in order.
-    tables: dict[str, dict[bytes, bytes | None]] = {}
+    tables: Tables = {}
     page_ages: dict[int, int] = {}  # The newest segment that each stored page includes.
 
     def to_model(self, decision: Decision) -> "Classifier":
