@@ -16,6 +16,9 @@ MAX_JSON_ITEMS = 500_000  # Decoding takes some 70 bytes an item, however short 
 MAX_META_BYTES = 64 * 1024
 MAX_ID_LENGTH = 2_000
 MAX_FEED_BYTES = 8 * MIB
+MAX_FEED_TAGS = 300_000
+MAX_ITEM_CATEGORIES = 500
+MAX_FETCH_SECONDS = 30
 
 # Beyond these, text is cut and the document goes on.
 MAX_RECORD_BYTES = 900_000  # Leaves room for a key and framing under Kafka's 1 MiB.

@@ -15,6 +15,7 @@ from expert_pool.errors import ExpertPoolError
 from expert_pool.records import Document, Record
 from producers.inputs import FORMATS, ReadOptions, Report, read_inputs
 from producers.inputs.places import STANDARD_INPUT, is_path, places
+from worker.cli.output import note
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 POLL_SECONDS = 300.0
 _SECONDS_BEFORE_BAR = 0.5
 _PROBLEMS_ON_A_TERMINAL = 50
+_PASSED_AS_IS = set(ReadOptions.__struct_fields__) - {"labels", "columns"}
 
 _OPTIONS = [
     click.option("--label", multiple=True, help="Give every document this label. For mail, ham means none."),
@@ -60,9 +62,7 @@ def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         if label and negative:
             raise click.UsageError("give --label or --negative, not both")
-        same_name = {
-            name: others.pop(name) for name in ReadOptions.__struct_fields__ if name in _PASSED_AS_IS
-        }
+        same_name = {name: others.pop(name) for name in _PASSED_AS_IS}
         options = ReadOptions(
             labels=label or (() if negative else None),
             columns=tuple(name.strip() for name in columns.split(",")) if columns else (),
@@ -71,9 +71,6 @@ def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(*args, inputs=Inputs(options), **others)
 
     return functools.reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), with_inputs)
-
-
-_PASSED_AS_IS = set(ReadOptions.__struct_fields__) - {"labels", "columns"}
 
 
 class Inputs:
@@ -113,15 +110,15 @@ class Inputs:
 
     def finish(self) -> None:
         """Print the summary, and fail if anything could not be read. Call it last."""
-        for note, count in self.report.notes.items():
-            self.report.say(f"Note: {note}: {count:,}" if count else f"Note: {note}")
+        for what, count in self.report.notes.items():
+            note(f"Note: {what}: {count:,}" if count else f"Note: {what}")
         if self.report.problems:
             raise ExpertPoolError(
                 f"{self.report.problems:,} of the rows or files could not be read; "
                 f"records that could: {self.report.records:,}"
             )
         if not self.report.records:
-            self.report.say("Note: the input holds no documents")
+            note("Note: the input holds no documents")
 
     def _read(self, paths: Sequence[str], options: ReadOptions, progress: bool) -> Iterator[Record]:
         if not paths and sys.stdin.isatty():
@@ -148,13 +145,9 @@ class _PrintedReport(Report):
 
     def tell(self, problem: str) -> None:
         if self.problems_shown is None or self.problems <= self.problems_shown:
-            self.say(problem)
+            note(problem)
         elif self.problems == self.problems_shown + 1:
-            self.say("There are more. To list them all, send standard error to a file.")
-
-    def say(self, text: str) -> None:
-        # File names and cells are other people's text, which must not drive the terminal.
-        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr, flush=True)
+            note("There are more. To list them all, send standard error to a file.")
 
     def advance(self, stored_bytes: int) -> None:
         self._bytes_read += stored_bytes
