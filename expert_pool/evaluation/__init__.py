@@ -1,1 +1,1 @@
-"""How good a model is: `metrics` on matrices of scores, `experiment` on documents, and a `report`."""
+"""How good a model is: an `experiment` on documents gives `results`, which a `report` draws."""

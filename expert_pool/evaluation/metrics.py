@@ -12,6 +12,7 @@ from expert_pool.records import Document
 
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.floating[Any]]
+Curve = list[tuple[float, float]]  # (recall, precision) at falling thresholds.
 
 
 class Counts(NamedTuple):
@@ -95,17 +96,15 @@ def interpolated_break_even(sweep: Sequence[Counts]) -> float | None:
     return None
 
 
-def precision_recall_curve(scores: Scores, truth: Mask, points: int = 200) -> list[tuple[float, float]]:
-    """(recall, precision) at falling thresholds, at most `points` of them, evenly spread in recall."""
-    scores, truth = scores.ravel(), truth.ravel()
-    true_scores = np.sort(scores[truth])
-    if not len(true_scores):
-        return []
-    ranks = np.linspace(0, len(true_scores) - 1, points).round().astype(np.intp)
-    thresholds = np.unique(true_scores[ranks])[::-1]
-    hits = len(true_scores) - np.searchsorted(true_scores, thresholds)
-    passed = len(scores) - np.searchsorted(np.sort(scores), thresholds)
-    return list(zip((hits / len(true_scores)).tolist(), (hits / passed).tolist(), strict=True))
+def precision_recall_curve(scores: Scores, truth: Mask, points: int = 200) -> Curve:
+    """At most `points` points, evenly spread in recall. Tied scores pass in equal part, as for break-even."""
+    true, false = np.sort(-scores[truth]), np.sort(-scores[~truth])  # Highest first.
+    hits = np.linspace(1, len(true), min(points, len(true))).round().astype(np.intp)
+    thresholds = true[hits - 1]
+    true_above, true_through = true.searchsorted(thresholds), true.searchsorted(thresholds, "right")
+    false_above, false_through = false.searchsorted(thresholds), false.searchsorted(thresholds, "right")
+    alarms = false_above + (false_through - false_above) * (hits - true_above) / (true_through - true_above)
+    return list(zip((hits / len(true)).tolist(), (hits / (hits + alarms)).tolist(), strict=True))
 
 
 def paired_t_test(first: Sequence[int], second: Sequence[int]) -> TTest | None:

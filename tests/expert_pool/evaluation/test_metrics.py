@@ -44,9 +44,14 @@ def test_break_even_is_interpolated_between_the_nearest_runs_and_never_beyond_th
     assert metrics.interpolated_break_even([Counts(0, 0, 100), bold, boldest]) is None
 
 
-def test_curve_has_a_point_for_each_distinct_score_of_a_true_label():
+def test_curve_passes_tied_scores_in_equal_part():
     scores, truth = np.array([9.0, 8, 7, 7, 7, 1]), np.array([1, 0, 1, 1, 0, 1], bool)
-    assert metrics.precision_recall_curve(scores, truth) == [(0.25, 1), (0.75, 0.6), (1, 4 / 6)]
+    assert metrics.precision_recall_curve(scores, truth) == [
+        (0.25, 1),
+        (0.5, 2 / 3.5),
+        (0.75, 3 / 5),
+        (1, 4 / 6),
+    ]
 
 
 def test_t_test_gives_footnote_9_from_table_iii():

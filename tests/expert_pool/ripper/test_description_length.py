@@ -61,7 +61,8 @@ def compressed(positive, covers, bits, loss_ratio=1.0):
 def test_compression_drops_rules_that_repeat_others_or_cost_more_than_they_save():
     document = np.arange(1023)
     covers = [document < 10, document < 18, (document == 18) | (document == 19)]
-    # The second makes the first needless. The third saves two misses: 2 * 9.973 + 1003 * 0.001436 = 21.39 bits.
+    # The second makes the first needless.
+    # The third saves two misses: 2 * 9.973 + 1003 * 0.001436 = 21.39 bits.
     assert compressed(document < 20, covers, [5.0, 5.0, 21.0]) == ([False, True, True], pytest.approx(36))
     assert compressed(document < 20, covers, [5.0, 5.0, 22.0])[0] == [False, True, False]
 
