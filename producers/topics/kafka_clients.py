@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, errors
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from producers.topics.kafka_network import network, tls_context
 from producers.topics.kafka_options import KafkaOptions
+from producers.topics.kafka_producer import BulkProducer
 
 # At DEBUG these print their settings and whole requests, with passwords and documents in them.
 for _name in ("kafka.admin.client", "kafka.net.connection", "kafka.protocol.parser"):
@@ -55,12 +56,11 @@ class KafkaClients:
     def admin(self) -> KafkaAdminClient:
         return self._make(KafkaAdminClient)
 
-    def producer(self) -> KafkaProducer:
+    def producer(self) -> BulkProducer:
         return self._make(
-            KafkaProducer,
+            BulkProducer,
             enable_idempotence=True,
             compression_type=None if self.options.compression == "none" else self.options.compression,
-            linger_ms=5,
             batch_size=256 << 10,
             delivery_timeout_ms=self.timeout_ms,
             max_block_ms=round(self.connect_seconds * 1000),
@@ -150,10 +150,8 @@ class Shared:
                 return
             self._client = None
             with suppress(errors.KafkaError):
-                if isinstance(client, KafkaProducer):
-                    # Its own close() would first wait to send, and give up without closing.
-                    client._sender.force_close()
-                    client.close(timeout=1)
+                if isinstance(client, BulkProducer):
+                    client.abandon()
                 elif isinstance(client, KafkaConsumer):
                     client.close(autocommit=False, timeout_ms=2000)
                 else:

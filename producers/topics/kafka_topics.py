@@ -4,12 +4,13 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from kafka import IsolationLevel, KafkaProducer, OffsetSpec, TopicPartition, errors
+from kafka import IsolationLevel, OffsetSpec, TopicPartition, errors
 
 from producers.topics.kafka_clients import KafkaClients, Shared
 from producers.topics.kafka_options import KafkaOptions
+from producers.topics.kafka_producer import BulkProducer, Queued
 from producers.topics.kafka_readers import GroupMember, Layout, WholeReader, poll_messages
 from producers.topics.seam import Message, Pair, Positions, Reader, Receipt, checked_size
 
@@ -59,8 +60,8 @@ class KafkaTopics:
         for key, value in records:
             checked_size(key, value)
         with self._producer.using() as producer:
-            futures = [producer.send(topic, value, key) for key, value in records]
-        return _Sending(self._clients, self._producer, producer, futures)
+            queued = producer.send_all(topic, records)
+        return _Sending(self._clients, self._producer, producer, queued)
 
     def read(self, topic: str, positions: Mapping[int, int]) -> Reader:
         return WholeReader(self._clients, topic, self._describe, positions)
@@ -135,18 +136,15 @@ class KafkaTopics:
 class _Sending(NamedTuple):
     clients: KafkaClients
     shared: Shared
-    producer: KafkaProducer
-    futures: list[Any]
+    producer: BulkProducer
+    queued: list[Queued]
 
     def wait(self) -> Positions:
-        ends: Positions = {}
+        seconds = self.clients.options.timeout_seconds
         with self.clients.explaining():
             try:
-                for future in self.futures:
-                    sent = future.value or future.get(self.clients.options.timeout_seconds)
-                    ends[sent.partition] = sent.offset + 1
+                return {each.batch.topic_partition.partition: each.end(seconds) for each in self.queued}
             except errors.KafkaError:
                 # What it still holds must not pile up behind the caller's next try.
                 self.shared.close(only=self.producer)
                 raise
-        return ends

@@ -129,7 +129,7 @@ def test_a_position_in_a_partition_that_does_not_exist_is_lost(opened, topics, t
 def test_a_topic_that_takes_only_small_records_says_so(admin, topics, model_name):
     admin.create_topics({model_name: {"configs": {"max.message.bytes": "1000"}}}, wait_for_metadata=True)
     with pytest.raises(ExpertPoolError, match=r"raise the topic's max\.message\.bytes"):
-        topics.append(model_name, [(None, bytes(2000))]).wait()
+        topics.append(model_name, [(None, bytes(2000))] * 2).wait()
     assert topics.append(model_name, [(None, b"small")]).wait() == {0: 1}
 
 

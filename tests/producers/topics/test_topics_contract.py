@@ -87,6 +87,14 @@ def test_records_of_one_key_keep_their_order(topics, wide_topic):
         assert [n for n in seen if n % 7 == key] == list(range(key, 1000, 7))
 
 
+def test_a_large_append_keeps_its_order(topics, topic):
+    records = [(None, b"%d" % n + b" " * (n % 9 * 1000)) for n in range(1500)]
+    receipts = [topics.append(topic, records[:700]), topics.append(topic, records[700:])]
+    assert [receipt.wait() for receipt in receipts] == [{0: 700}, {0: 1500}]
+    with closing(topics.read(topic, {})) as reader:
+        assert numbers(take(reader, 1500)) == list(range(1500))
+
+
 def test_reading_resumes_from_positions(topics, wide_topic):
     topics.append(wide_topic, numbered(0, 50)).wait()
     with closing(topics.read(wide_topic, {})) as reader:
@@ -219,8 +227,8 @@ def test_members_share_a_topic_and_take_over_from_one_that_leaves(topics, wide_t
 
 def test_threads_may_share_the_adapter(topics, topic):
     def send(start):
-        topics.append(topic, numbered(start, start + 10)).wait()
-        return topics.ends(topic)
+        end = topics.append(topic, numbered(start, start + 10)).wait()[0]
+        assert numbers([topics.fetch(topic, 0, end - 1)]) == [start + 9]
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(send, range(0, 200, 10)))
