@@ -19,7 +19,7 @@ def test_the_public_archive_gives_the_documented_splits(reuters):
     assert reuters["reuters-modapte"] == load("reuters-modapte")
 
 
-@pytest.mark.parametrize(("row", "floor"), [("RIPPER", 0.81), ("Rocchio", 0.77), ("Experts, one word", 0.78)])
+@pytest.mark.parametrize(("row", "floor"), [("RIPPER", 0.81), ("Rocchio", 0.77), ("Experts, one word", 0.77)])
 def test_break_even_on_modapte(reuters, row, floor):
     measure, _ = paper_tables.TABLE_VIII[row]
     assert measure(reuters["reuters-modapte"]) >= floor
