@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct, msgpack
 from numpy.typing import NDArray
 
-from expert_pool.errors import ExpertPoolError, InvalidRecordError
+from expert_pool.errors import ExpertPoolError
 from expert_pool.memory.memory import Admission, Memory, MemoryState
 from expert_pool.memory.tracked import TrackedTable
 from expert_pool.pool.pool import Lesson, Pool, PoolState, policy_for
@@ -25,7 +25,9 @@ from expert_pool.records import (
     Rebuild,
     Record,
     RenameLabel,
-    check_document,
+    check_classifiable,
+    check_learnable,
+    checked,
 )
 from expert_pool.ripper.rules import Rule
 from expert_pool.settings import FIXED_SETTINGS, Decision, InvalidSettingError, Learner, ModelSettings
@@ -82,7 +84,7 @@ class Classifier:
 
     def learn(self, records: Iterable[Record]) -> list[Outcome]:
         """Apply labelled documents and instructions in order. If one is invalid, none is applied."""
-        records = _checked(records, to_learn=True)
+        records = checked(records, check_learnable)
         memory, now = self._memory, time.time()
         outcomes: list[Outcome] = []
         admissions: list[Admission] = []
@@ -160,7 +162,7 @@ class Classifier:
         all_scores: bool = False,
         explain: bool = False,
     ) -> list[Prediction]:
-        documents, judge, warming_up = _checked(documents, to_learn=False), self._judge, self.warming_up
+        documents, judge, warming_up = checked(documents, check_classifiable), self._judge, self.warming_up
         predictions: list[Prediction] = []
         for part, batch in self._phraser.batches(documents):
             predictions += predict(
@@ -170,7 +172,7 @@ class Classifier:
 
     def scores(self, documents: Iterable[Document], learner: Learner = "combined") -> NDArray[np.float32]:
         """Every probability, as `[document, label]` in the order of `labels`."""
-        documents, judge = _checked(documents, to_learn=False), self._judge
+        documents, judge = checked(documents, check_classifiable), self._judge
         scores = np.empty((len(documents), len(judge.numbers)), np.float32)
         for part, batch in self._phraser.batches(documents):
             scores[part] = sigmoid(judge.log_odds(judge.hear(batch), learner))
@@ -313,22 +315,3 @@ class Classifier:
                 Phraser(settings),
                 policy_for(settings),
             )
-
-
-def _checked(records: Iterable[Any], to_learn: bool) -> list[Any]:
-    if isinstance(records, str | Document):
-        raise InvalidRecordError(f"expected a list of documents, not one {type(records).__name__}")
-    records = list(records)
-    for place, record in enumerate(records):
-        try:
-            if isinstance(record, Document):
-                check_document(record)
-                if not (record.is_labeled if to_learn else record.has_text):
-                    raise InvalidRecordError(
-                        "it has no labels; [] means that none applies" if to_learn else "it has no text"
-                    )
-            elif not (to_learn and isinstance(record, Instruction)):
-                raise InvalidRecordError(f"expected a Document, not {type(record).__name__}")
-        except InvalidRecordError as error:
-            raise InvalidRecordError(f"record {place + 1}: {error}") from None
-    return records

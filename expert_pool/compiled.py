@@ -6,10 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+import numba
 from xxhash import xxh3_64_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+njit: Any = numba.njit  # Its annotations leave out options that it takes.
 
 
 def kernel(function: Function) -> Function:

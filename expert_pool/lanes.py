@@ -3,10 +3,10 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+intrinsic: Any = extending.intrinsic  # Its annotations count an argument that callers leave out.
 _INT32 = ir.IntType(32)
 
 
@@ -14,6 +14,12 @@ def _row_address(context: Any, builder: Any, array_type: Any, array: Any, row: A
     index = [row] + [context.get_constant(types.intp, 0)] * (array_type.ndim - 1)
     view = context.make_array(array_type)(context, builder, array)
     return cgutils.get_item_pointer(context, builder, array_type, view, index, wraparound=False)
+
+
+def _vector_address(context: Any, builder: Any, array_type: Any, vector: Any, array: Any, row: Any) -> Any:
+    """The row's length is a constant here, which saves a multiplication on the way to every sum."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [builder.mul(row, row.type(vector.count))]), vector.as_pointer())
 
 
 @intrinsic
@@ -32,14 +38,14 @@ def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def add_row(typing_context: Any, target: Any, to: Any, source: Any, row: Any, factor: Any, lanes: Any) -> Any:
-    """`target[to] += factor * source[row]`, over a constant number of adjacent float32 values."""
+    """`target[to] += factor * source[row]`, for contiguous float32 arrays whose rows are `lanes` long."""
     if not isinstance(lanes, types.IntegerLiteral) or {target.dtype, source.dtype} != {types.float32}:
         return None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), lanes.literal_value)
-        sum_at = builder.bitcast(_row_address(context, builder, target, *arguments[:2]), vector.as_pointer())
-        row_at = builder.bitcast(_row_address(context, builder, source, *arguments[2:4]), vector.as_pointer())
+        sum_at = _vector_address(context, builder, target, vector, *arguments[:2])
+        row_at = _vector_address(context, builder, source, vector, *arguments[2:4])
         first = builder.insert_element(vector(None), arguments[4], _INT32(0))
         factors = builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
         scaled = builder.fmul(builder.load(row_at, align=4, typ=vector), factors)

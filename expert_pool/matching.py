@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expert_pool.compiled import kernel, tight_kernel
+from expert_pool.compiled import inline, kernel, tight_kernel
 from expert_pool.lanes import prefetch
 from expert_pool.pool.table import LANES, find, home
-from expert_pool.pool.voting import add_cells
+from expert_pool.pool.voting import LOOK_AHEAD, add_cells, prefetch_row
 from expert_pool.rocchio.vectors import damped
 from expert_pool.text.phrases import TERM
 
@@ -29,6 +29,9 @@ class Matcher(NamedTuple):
     rule_starts: NDArray[np.int64]
     rule_tests: NDArray[np.int64]  # A test's number, or ~number if the term must be absent.
     rule_labels: NDArray[np.int64]
+    # The rules that begin with test t are `by_first_test[first_test_starts[t]:first_test_starts[t + 1]]`.
+    first_test_starts: NDArray[np.int64]  # Test 0 has those that need no term to be present.
+    by_first_test: NDArray[np.int64]
 
 
 @kernel
@@ -52,9 +55,9 @@ def match(
 ) -> None:
     """Add into `matches[document, label, lane]`, and mark `fired[document, rule]`. `scratch` starts as zeros."""
     slots, cells = matcher.slots, matcher.cells
-    found, rows, last_holder = scratch[0], scratch[1], scratch[2]
+    found, rows, last_holder, held = scratch[0], scratch[1], scratch[2], scratch[3]
     for document in range(len(starts) - 1):
-        candidates, count = 0, 0
+        candidates, count, held_count = 0, 0, 1
         for place in range(starts[document], starts[document + 1]):
             found[candidates] = place
             candidates += phrases[place]["roles"] & TERM > 0
@@ -64,32 +67,40 @@ def match(
             slot = slots[find(slots, phrases[place]["key"])]
             prefetch(cells, slot["row"])
             last_holder[slot["test"]] = document + 1
+            held[held_count] = slot["test"]
+            held_count += slot["test"] > 0
             found[count], rows[count] = place, slot["row"]
             count += slot["key"] != 0
 
         totals, squares = matches[document], 1e-12
         for term in range(count):
-            row = rows[term]
+            row = np.uint64(rows[term])
+            prefetch_row(cells, rows[min(term + LOOK_AHEAD, count - 1)])
             value = damped(phrases[found[term]]["count"]) * cells[row, IDF]
             squares += value * value
-            add_cells(totals, cells, row + 1, int(cells[row, LENGTH]), value)
+            add_cells(totals, cells, rows[term] + 1, int(cells[row, LENGTH]), value)
         scale = np.float32(1 / math.sqrt(squares))
         for label in range(len(matcher.biases)):
             totals[label, RULE] = 0
             totals[label, PLAIN] *= scale
             totals[label, REFINED] = totals[label, REFINED] * scale + matcher.biases[label]
 
-        for rule in range(len(matcher.rule_labels)):
-            place, end = matcher.rule_starts[rule], matcher.rule_starts[rule + 1]
-            while place < end:
-                test = matcher.rule_tests[place]
-                if (last_holder[max(test, ~test)] == document + 1) != (test > 0):
-                    break
-                place += 1
-            if place == end:
-                fired[document, rule] = True
-                label = matcher.rule_labels[rule]
-                totals[label, RULE] = max(totals[label, RULE], rule_weights[rule])
+        for test in held[:held_count]:
+            for rule in matcher.by_first_test[
+                matcher.first_test_starts[test] : matcher.first_test_starts[test + 1]
+            ]:
+                if _fires(matcher, rule, last_holder, document + 1):
+                    fired[document, rule] = True
+                    label = matcher.rule_labels[rule]
+                    totals[label, RULE] = max(totals[label, RULE], rule_weights[rule])
+
+
+@inline
+def _fires(matcher: Matcher, rule: int, last_holder: NDArray[np.int64], holder: int) -> bool:
+    passes = True
+    for test in matcher.rule_tests[matcher.rule_starts[rule] : matcher.rule_starts[rule + 1]]:
+        passes &= (last_holder[max(test, ~test)] == holder) == (test > 0)
+    return passes
 
 
 @kernel

@@ -1,8 +1,9 @@
 """What a model learns from: documents, and the instructions that travel among them."""
 
 import re
+from collections.abc import Callable, Iterable
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from xxhash import xxh3_128_digest
@@ -98,6 +99,7 @@ class DeclareLabel(Instruction, tag="declare_label"):
 
 AnyInstruction = Forget | Rebuild | RenameLabel | RetireLabel | DeclareLabel
 Record = Document | AnyInstruction
+Checked = TypeVar("Checked", bound=Record)
 
 
 class Outcome(StrEnum):
@@ -135,18 +137,12 @@ def check_label(label: str) -> None:
 
 def check_document(document: Document) -> None:
     """Raise InvalidRecordError unless the document can be classified or learned."""
-    if not isinstance(document.title, str) or not isinstance(document.text, str):
-        raise InvalidRecordError("a document's title and text must be strings")
-    if document.fields and not all(
-        isinstance(part, str) for field in document.fields.items() for part in field
-    ):
-        raise InvalidRecordError("the names and values of a document's fields must be strings")
+    if document.has_text or document.id is None or not document.is_labeled:
+        check_classifiable(document)
     if len(f"{document.id}{document.source}{document.version}") > MAX_IDENTITY_LENGTH:
         raise InvalidRecordError(
-            f"a document's id, source and version are over {MAX_IDENTITY_LENGTH} characters"
+            f"an id, source and version are over {MAX_IDENTITY_LENGTH} characters together"
         )
-    if not document.has_text and (document.id is None or not document.is_labeled):
-        raise InvalidRecordError("a document needs a title, text or fields, or else an id and labels")
     for labels in (document.labels, document.add_labels, document.remove_labels):
         if labels is None:
             continue
@@ -158,3 +154,37 @@ def check_document(document: Document) -> None:
             )
         for label in labels:
             check_label(label)
+
+
+def check_classifiable(document: Document) -> None:
+    if not isinstance(document, Document):
+        raise InvalidRecordError(f"expected a Document, not {type(document).__name__}")
+    title, text, fields = document.title, document.text, document.fields
+    if not (title or text or fields):
+        raise InvalidRecordError("a document needs a title, text or fields, or else an id and labels")
+    if not (isinstance(title, str) and isinstance(text, str)):
+        raise InvalidRecordError("a document's title and text must be strings")
+    if fields and not all(isinstance(part, str) for field in fields.items() for part in field):
+        raise InvalidRecordError("the names and values of a document's fields must be strings")
+
+
+def check_learnable(record: Record) -> None:
+    if isinstance(record, Document):
+        check_document(record)
+        if record.labels is None and not record.is_labeled:
+            raise InvalidRecordError("a document to learn needs labels; [] means that none applies")
+    elif not isinstance(record, Instruction):
+        raise InvalidRecordError(f"expected a Document, not {type(record).__name__}")
+
+
+def checked(records: Iterable[Checked], check: Callable[[Checked], None]) -> list[Checked]:
+    """As a list, or else an error that names the first bad record."""
+    if isinstance(records, str | Document):
+        raise InvalidRecordError(f"expected a list of documents, not one {type(records).__name__}")
+    listed = list(records)
+    for place, record in enumerate(listed, 1):
+        try:
+            check(record)
+        except InvalidRecordError as error:
+            raise InvalidRecordError(f"record {place}: {error}") from None
+    return listed

@@ -71,9 +71,13 @@ class Version:
         learned = self.learned
         slots = np.zeros(2 << len(learned.term_keys).bit_length(), TERM_SLOT)
         index_terms(learned.term_keys, learned.term_rows, learned.term_tests, slots)
-        return Matcher(
-            slots, learned.cells, learned.biases, learned.rule_starts, learned.rule_tests, learned.rule_labels
-        )
+        starts, tests = learned.rule_starts, learned.rule_tests
+        first_tests = np.append(tests, 0)[starts[:-1]].clip(0) * (
+            np.diff(starts) > 0
+        )  # Present terms come first.
+        order = first_tests.argsort(kind="stable")
+        runs = first_tests[order].searchsorted(np.arange(len(tests) + 2))
+        return Matcher(slots, learned.cells, learned.biases, starts, tests, learned.rule_labels, runs, order)
 
     def matches(
         self, batch: Batch, label_count: int, rule_weights: NDArray[np.float32]
@@ -82,7 +86,7 @@ class Version:
         documents, learned = len(batch.starts) - 1, self.learned
         matches = np.zeros((documents, max(label_count, len(learned.biases)), LANES), np.float32)
         fired = np.zeros((documents, len(rule_weights)), np.bool_)
-        scratch = np.zeros((3, max(batch.longest, len(learned.rule_tests)) + 1), np.int64)
+        scratch = np.zeros((4, max(batch.longest, len(learned.rule_tests)) + 2), np.int64)
         match(self.matcher, rule_weights, batch.starts, batch.phrases, scratch, matches, fired)
         return matches, fired
 

@@ -30,12 +30,15 @@ from expert_pool.pool.table import (
     find_or_add_cell,
     size_bytes,
 )
-from expert_pool.pool.voting import add_cells, prefetch_slots
+from expert_pool.pool.voting import add_phrases, prefetch_slots
 from expert_pool.text.phrases import EXPERT, TERM, mix
 
 MIN_WEIGHT = 1e-6  # A weight of zero could never recover.
 LINEAR_START = -1.0  # The linear score of a document with no weights.
 _MOST_LINEAR_STEP = 2.0
+# A phrase in far more documents than a label says little about it, and would have a cell for every label.
+# These are the most times commoner that it may be and still wake, in a positive and in a negative.
+_COMMONER_IN_POSITIVE, _COMMONER_IN_NEGATIVE = 4.0, 1.0
 # As in AROW, a phrase's linear weight moves less as evidence about it builds up. By level.
 _PLASTICITY = (1 + LEVEL_COUNTS / 10) ** -0.75
 
@@ -47,7 +50,9 @@ class Policy(NamedTuple):
     prior_no: float
     doubt: float  # How hard the documents that a phrase was in before count against a waking cell.
     linear_margin: float  # Likewise for the linear score.
-    first_sight: float  # 1 if a phrase that is not a term may wake in the first document that has it.
+    frugal: (
+        float  # 1 if cells that are unlikely to matter stay asleep, 0 if every phrase wakes as in Figure 3.
+    )
     voting_level: float  # How many documents a phrase must have been in before it votes on others.
     bound_bytes: float
 
@@ -87,7 +92,7 @@ def learn(
     Returns the document it stopped at and the cells that one may need. `active` and `totals` are scratch.
     """
     slots, cells, counts = table.slots, table.cells, table.counts
-    places, woken = active[0], active[1]
+    places, woken = active[0], active[1:]
     for document in range(first, len(starts) - 1):
         while size_bytes(counts) > policy.bound_bytes:
             if not evict_page(table):
@@ -99,7 +104,7 @@ def learn(
         ):
             return document, 0
 
-        prefetch_slots(slots, starts, phrases, document)
+        prefetch_slots(slots, starts, phrases, min(document + 1, len(starts) - 2))
         count, ready, row_cells = 0, 0, 0
         for phrase in phrases[starts[document] : starts[document + 1]]:
             if phrase["roles"] & EXPERT:
@@ -108,7 +113,7 @@ def learn(
                 row_cells += slots[place]["length"]
                 # Most pairs are never seen again. Those that must wait are kept behind the others.
                 places[count] = place
-                if (slots[place]["level"] > 0) | (phrase["roles"] & TERM > 0) | (policy.first_sight > 0):
+                if (slots[place]["level"] > 0) | (phrase["roles"] & TERM > 0) | (policy.frugal == 0):
                     places[count], places[ready] = places[ready], place
                     ready += 1
                 count += 1
@@ -116,8 +121,7 @@ def learn(
         for label in range(label_count):
             for lane in range(LANES):
                 totals[label, lane] = 0
-        for place in places[:ready]:
-            add_cells(totals, cells, slots[place]["row"], slots[place]["length"], np.float32(1))
+        add_phrases(totals, slots, cells, places[:ready])
 
         # From here the LABEL lane holds the truth: 1, -1, or 0 for a label to leave alone.
         for label in range(label_count):
@@ -172,28 +176,37 @@ def _update(
         beta **= 2 * (1 - belief if truth > 0 else belief)
 
     # Step 4 of Figure 3. A phrase that was met before, without this label, wakes doubting it.
-    doubt = policy.doubt / (history.positives[label] + 1)
-    plasticity = 0.0
-    for expert in range(len(places)):
-        slot = slots[places[expert]]
-        cell = woken[expert] = find_or_add_cell(table, slot, label)
+    commonest = (_COMMONER_IN_POSITIVE if truth > 0 else _COMMONER_IN_NEGATIVE) if policy.frugal else math.inf
+    count, plasticity = 0, 0.0
+    for place in places:
+        slot = slots[np.uint64(place)]
         seen = LEVEL_COUNTS[slot["level"]]
+        if history.skipped[
+            label
+        ]:  # Of the documents from before a topic was declared, only common words count.
+            seen *= max(table.counts[LESSONS] - history.skipped[label], seen) / table.counts[LESSONS]
+        commoner = seen / (history.positives[label] + 1)
+        cell = find_or_add_cell(table, slot, label, commoner <= commonest)
+        if cell == 0:
+            continue
+        woken[0, count], woken[1, count] = cell, slot["level"]
+        count += 1
         plasticity += _PLASTICITY[slot["level"]]
         if cells[cell, YES] == 0:
-            if history.skipped[label]:
-                seen *= max(table.counts[LESSONS] - history.skipped[label], seen) / table.counts[LESSONS]
-            cells[cell, YES], cells[cell, NO] = max(1 / (1 + doubt * seen), MIN_WEIGHT), 1
+            cells[cell, YES], cells[cell, NO] = max(1 / (1 + policy.doubt * commoner), MIN_WEIGHT), 1
             yes, no = yes + cells[cell, YES], no + cells[cell, NO]
+    if not count:
+        return
 
     # Steps 6 and 7: demote those who were wrong, and keep the awake experts' total weight.
     scale = (yes + no) / (yes + beta * no if truth > 0 else no + beta * yes)
     shortfall = max(1 - truth * (totals[LINEAR] + LINEAR_START), 0)
     step = truth * min(shortfall, _MOST_LINEAR_STEP) / plasticity
-    for expert in range(len(places)):
-        cell = woken[expert]
+    for expert in range(count):
+        cell = np.uint64(woken[0, expert])
         cells[cell, right] *= scale
         cells[cell, wrong] = max(cells[cell, wrong] * scale * beta, MIN_WEIGHT)
-        cells[cell, LINEAR] += step * _PLASTICITY[slots[places[expert]]["level"]]
+        cells[cell, LINEAR] += step * _PLASTICITY[woken[1, expert]]
         if len(table.changed):
             table.counts[CHANGED_CELLS] += cells[cell, LABEL] == label
             cells[cell, LABEL] = label + CHANGED_CELL

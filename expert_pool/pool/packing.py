@@ -119,9 +119,11 @@ def unpack(table: Table, phrases: NDArray[Any], cells: NDArray[np.float32]) -> t
         is_new = slot["length"] == 0
         if is_new and phrase["length"]:
             reserve_row(table, slot, phrase["length"])
-        for offset in range(phrase["length"]):
+        for offset in range(np.int64(phrase["length"])):
             cell = (
-                slot["row"] + offset if is_new else find_or_add_cell(table, slot, int(cells[source, LABEL]))
+                np.int64(slot["row"]) + offset
+                if is_new
+                else find_or_add_cell(table, slot, int(cells[source, LABEL]), True)
             )
             for lane in range(LANES):
                 table.cells[cell, lane] = cells[source, lane]

@@ -41,8 +41,8 @@ Lesson = tuple[Example, int, bool]
 def policy_for(settings: ModelSettings) -> Policy:
     bound = math.inf if settings.pool_megabytes is None else settings.pool_megabytes * 2.0**20
     if settings.preset == "paper":
-        return Policy(float(settings.beta), math.inf, 1e-9, 1e-8, 5.0, 0.0, 1.0, 2.0, bound)
-    return Policy(float(settings.beta), 1.0, 1.0, 5.0, 5.0, 0.5, 0.0, 0.0, bound)
+        return Policy(float(settings.beta), math.inf, 1e-9, 1e-8, 5.0, 0.0, 0.0, 2.0, bound)
+    return Policy(float(settings.beta), 1.0, 1.0, 5.0, 5.0, 0.3, 1.0, 0.0, bound)
 
 
 class Pool:
@@ -106,7 +106,7 @@ class Pool:
             np.array(fresh, np.bool_),
         )
         longest = batch.longest
-        active, totals = np.empty((2, longest), np.int64), np.empty((self._widest, LANES), np.float32)
+        active, totals = np.empty((3, longest), np.int64), np.empty((self._widest, LANES), np.float32)
         done = 0
         while True:
             done, cells_needed = learn(
@@ -128,7 +128,7 @@ class Pool:
     def votes(self, batch: Batch, label_count: int) -> NDArray[np.float32]:
         """The total weight of each document's experts, as `[document, label, lane]`."""
         votes = np.zeros((len(batch.starts) - 1, max(label_count, self._widest), LANES), np.float32)
-        awake = np.empty(batch.longest + 1, np.uint64)
+        awake = np.empty(batch.longest + 1, np.int64)
         vote(
             self._table.slots,
             self._table.cells,

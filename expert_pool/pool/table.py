@@ -86,8 +86,8 @@ def size_bytes(counts: NDArray[np.int64]) -> int:
 
 
 @inline
-def find_or_add_cell(table: Table, slot: Any, label: int) -> int:
-    """The place of a label's cell in a phrase's row. A new cell has no weight."""
+def find_or_add_cell(table: Table, slot: Any, label: int, may_add: bool) -> int:
+    """The place of a label's cell in a phrase's row. A new cell has no weight. Zero for none."""
     cells, row, length = table.cells, np.int64(slot["row"]), np.int64(slot["length"])
     before, span = 0, length
     while span > 1:
@@ -99,6 +99,8 @@ def find_or_add_cell(table: Table, slot: Any, label: int) -> int:
     if before < length and cells[np.uint64(row + before), LABEL] < label + 1:
         return row + before  # type: ignore[return-value]
 
+    if not may_add:
+        return 0
     moved = _take_row(table, length + 1) if length & length - 1 == 0 else row
     for cell in range(length - 1, -1 if moved != row else before - 1, -1):
         for lane in range(LANES):

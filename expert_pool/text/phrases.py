@@ -79,7 +79,7 @@ def find_phrases(
                 key = mix(words[word]["hash"] ^ salt)
                 count = _add(phrases, count, seen, starts[document], key, word, 0, roles)
                 following = min(2 if only_words else 4, recipe.phrase_words, word_count - word) - 1
-                for pattern in range(1, 1 << following):
+                for pattern in range(1, 1 << (following if expert else min(following, 1))):
                     roles = expert
                     if pattern == 1 and words[word]["end"] == words[word + 1]["start"]:
                         roles |= TERM | WHOLE_WORD  # Most Chinese words are two characters.

@@ -173,7 +173,7 @@ _USUAL = Decision()
 _UNPUBLISHED = VersionInfo(trained_at=-1, seconds=0, documents=0, revision=0, labels=0, rules=0)
 _UNCALIBRATED = Calibration(
     combiner.USUAL_COEFFICIENTS,
-    thresholds.EVEN,
+    thresholds.USUAL,
     np.zeros(0, np.int64),
     np.zeros(0, np.float32),
     np.zeros(0, np.bool_),

@@ -11,17 +11,12 @@ from expert_pool.verdict import signals as s
 
 # For the pool alone: before any retrain, and for labels that the version cannot be trusted with.
 ONLINE_WEIGHTS = np.zeros(s.SIGNALS, np.float32)
-ONLINE_WEIGHTS[[s.EXPERTS, s.EXPERTS_LEAD, s.LINEAR]] = 1.0, 0.3, 1.0
+ONLINE_WEIGHTS[[s.EXPERTS, s.EXPERTS_LEAD, s.LINEAR, s.CONSTANT]] = 1.7, 1.0, 2.3, 0.6
 
 # A fit starts here, and moves only as far as its documents justify.
 USUAL_COEFFICIENTS = np.zeros((s.SIGNALS, 2))
-USUAL_COEFFICIENTS[[s.EXPERTS, s.EXPERTS_LEAD, s.LINEAR, s.REFINED, s.REFINED_LEAD], 0] = (
-    0.6,
-    0.2,
-    0.5,
-    1.5,
-    0.5,
-)
+USUAL_COEFFICIENTS[[s.EXPERTS, s.LINEAR, s.REFINED], 0] = 0.8, 0.8, 2.0
+USUAL_COEFFICIENTS[[s.EXPERTS_LEAD, s.REFINED_LEAD], 0] = 0.3, 1.0
 # How far each coefficient is expected to stray. Cosines are small, so their weights are large.
 _SPREADS = np.full((s.SIGNALS, 2), (0.5, 0.25))
 _SPREADS[[s.PLAIN, s.PLAIN_LEAD]] *= 8

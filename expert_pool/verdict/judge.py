@@ -18,6 +18,7 @@ from expert_pool.verdict.trust import Trust
 from expert_pool.version import Version
 
 _LEAST = 1e-6  # Keeps the log-odds of "no rule fired" and "no term in common" finite.
+_DEFAULT_THRESHOLDS = {"combined": thresholds.USUAL, "ripper": 2 * _LEAST}  # Any rule that fires decides.
 
 
 class Hearing(NamedTuple):
@@ -103,9 +104,10 @@ class Judge:
             self._cuts = (decision, {})
         if learner not in self._cuts[1]:
             calibration = self.version.calibration if self.version and learner == "combined" else None
-            chosen = thresholds.for_decision(decision, self.names.tolist(), self.numbers, calibration)
-            if learner == "ripper":  # Unless told otherwise, any rule that fires decides, as in the paper.
-                chosen[chosen == thresholds.EVEN] = 2 * _LEAST
+            default = _DEFAULT_THRESHOLDS.get(learner, thresholds.EVEN)
+            chosen = thresholds.for_decision(
+                decision, self.names.tolist(), self.numbers, calibration, default
+            )
             self._cuts[1][learner] = _logit(chosen)
         return self._cuts[1][learner]
 

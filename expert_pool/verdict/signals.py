@@ -1,7 +1,5 @@
 """What the combiner knows about a document and a label."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +12,8 @@ from expert_pool.pool.learning import LINEAR_START
 EXPERTS, PLAIN, REFINED, EXPERTS_LEAD, PLAIN_LEAD, REFINED_LEAD, LINEAR, RULE, NAME, CONSTANT = range(10)
 SIGNALS = 10
 _LEADERS = 3
+_ROOT_HALF_BITS = np.float32(0.5**0.5).view(np.int32)
+_LOG_TWO = np.float32(np.log(2))
 
 # The signals of each part of an explanation, or of an ablation.
 PARTS = {
@@ -40,7 +40,10 @@ def gather(
     for document in range(len(signals)):
         row = signals[document]
         for column in range(len(numbers)):
-            vote, match = votes[document, numbers[column]], matches[document, numbers[column]]
+            vote, match = (
+                votes[document, np.uint64(numbers[column])],
+                matches[document, np.uint64(numbers[column])],
+            )
             row[EXPERTS, column] = (vote[table.YES] + np.float32(prior_yes)) / (
                 vote[table.NO] + np.float32(prior_no)
             )
@@ -51,9 +54,23 @@ def gather(
             row[NAME, column] = min(match[matching.NAME], np.float32(1))
             row[CONSTANT, column] = 1
         for column in range(len(numbers)):
-            row[EXPERTS, column] = math.log(row[EXPERTS, column])
+            row[EXPERTS, column] = _log(row[EXPERTS, column])
         for signal in range(_LEADERS):
             _leads(row[signal], row[signal + _LEADERS])
+
+
+@inline
+def _log(value: np.float32) -> np.float32:
+    """Right to float32's last digits, and unlike the C library's it compiles to vector instructions."""
+    bits = np.float32(value).view(np.int32)
+    exponent = np.int32(bits - _ROOT_HALF_BITS) >> 23
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)  # Between the roots of a half and of two.
+    z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = z * z
+    series = np.float32(2) + square * (
+        np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7))
+    )
+    return np.float32(np.int32(exponent)) * _LOG_TWO + z * series
 
 
 @inline

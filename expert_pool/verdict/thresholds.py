@@ -9,6 +9,7 @@ from expert_pool.settings import Decision
 from expert_pool.version import Calibration
 
 EVEN = 0.5
+USUAL = 0.4  # For the combined verdict, until there are held-out documents to learn one from.
 _CASES_TO_TRUST = (
     10  # With fewer held-out verdicts than this, the probabilities count for more than the verdicts.
 )
@@ -21,7 +22,7 @@ def best_for_f1(right: NDArray[np.bool_], positives: int) -> float:
     steadier than the place of the peak.
     """
     best_f1 = (2 * right.cumsum() / (np.arange(1, len(right) + 1) + positives)).max(initial=0)
-    return float((best_f1 * positives + _CASES_TO_TRUST) / (positives + _CASES_TO_TRUST) / 2)
+    return float((best_f1 / 2 * positives + USUAL * _CASES_TO_TRUST) / (positives + _CASES_TO_TRUST))
 
 
 def for_precision(probabilities: NDArray[np.float32], right: NDArray[np.bool_], target: float) -> float:
@@ -37,7 +38,11 @@ def for_precision(probabilities: NDArray[np.float32], right: NDArray[np.bool_], 
 
 
 def for_decision(
-    decision: Decision, names: Sequence[str], numbers: NDArray[np.int64], calibration: Calibration | None
+    decision: Decision,
+    names: Sequence[str],
+    numbers: NDArray[np.int64],
+    calibration: Calibration | None,
+    default: float,
 ) -> NDArray[np.float32]:
     def chosen(loss_ratio: float | None, precision: float | None, number: int | None) -> float | None:
         if loss_ratio:
@@ -48,7 +53,7 @@ def for_decision(
         return for_precision(calibration.probabilities[cases], calibration.right[cases], precision)
 
     usual = chosen(decision.loss_ratio, decision.target_precision, None) or (
-        calibration.threshold if calibration else EVEN
+        calibration.threshold if calibration else default
     )
     ratios, precisions = decision.label_loss_ratios, decision.label_target_precisions
     return np.array(
