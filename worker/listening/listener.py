@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -37,6 +38,10 @@ class Listener(ABC):
     @property
     def is_serving(self) -> bool:
         return self._thread.is_alive()
+
+    def call_soon(self, callback: Callable[[], None]) -> None:
+        """From any thread, have the listener's own call back, which shows that it is not stuck."""
+        self._loop.call_soon_threadsafe(callback)
 
     def __enter__(self) -> Self:
         self._thread.start()

@@ -11,7 +11,7 @@ def write_report(verdict: Verdict) -> bytes:
     finding = "spam" if verdict.is_spam else "not spam"
     lines = [f"expert-pool: {finding}, {verdict.points:.1f} points, {THRESHOLD:.1f} required"]
     if verdict.lacks:
-        lines.append(f"Warming up, so nothing is marked as spam. The model lacks: {verdict.lacks}")
+        lines.append(f"Warming up, so nothing is marked as spam: {verdict.lacks}")
     elif verdict.explanation:
         lines += _explain(verdict.explanation, verdict.points)
     return "".join(line + "\n" for line in lines).encode()

@@ -45,7 +45,7 @@ def missing_examples(label_counts: Mapping[str, int], documents: int, minimum: i
         for kind, count in (("spam", spam), ("good mail", documents - spam))
         if count < minimum
     ]
-    return " and ".join(lacking) or None
+    return f"the model lacks {' and '.join(lacking)}" if lacking else None
 
 
 def judge(prediction: Prediction, loss_ratio: float, missing: str | None) -> Verdict:

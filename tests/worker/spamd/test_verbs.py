@@ -108,6 +108,11 @@ def test_a_malformed_request_gets_one_status_line(spamd, request_):
     assert spamd.service.submitted == []
 
 
+def test_a_message_may_be_compressed(spamd):
+    compressed = spamd_request("PROCESS", zlib.compress(SPAM), "Compress: zlib")
+    assert spamd.ask(compressed) == spamd.ask(spamd_request("PROCESS", SPAM))
+
+
 def test_the_size_limit_holds_after_decompression_and_without_a_length():
     large = GOOD.ljust(2**21)
     with served("spamd", max_request_megabytes=1) as spamd:
