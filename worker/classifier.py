@@ -13,9 +13,10 @@ from expert_pool.records import Document, Record
 from producers.limits import MAX_RECORD_BYTES
 from producers.topics.seam import Message, Pair, Reader, Receipt
 from producers.wire import encode_prediction, fit, record_key
-from worker import metrics
 from worker.connections import Connections
 from worker.intake import Intake
+from worker.monitoring import metrics
+from worker.monitoring.health import health
 from worker.pacing import Every
 from worker.positions import group_lag
 from worker.recent import RecentDocuments
@@ -58,7 +59,7 @@ class StreamClassifier:
         with closing(topics.join(topic, group)) as reader:
             log.info("classifier: reading %s", topic)
             while not stopping.is_set():
-                metrics.turned(CLASSIFIER)
+                health.turned(CLASSIFIER)
                 if messages := reader.poll(_BATCH, _IDLE_POLL_SECONDS):
                     self._classify(messages)
                 if not messages or commits.is_due() or self._unacknowledged_bytes > _UNACKNOWLEDGED_BYTES:
@@ -83,7 +84,7 @@ class StreamClassifier:
             key = record_key(document) or (message.key and message.key[:_KEY_BYTES])
             value = encode_prediction(prediction)
             if len(value) > MAX_RECORD_BYTES:
-                self._intake.set_aside(message, "its prediction is too large for one record")
+                self._intake.set_aside(message, "too_large", "its prediction is too large for one record")
             else:
                 answers.append((key, value))
             if settings.review and prediction.unsure:
@@ -91,7 +92,7 @@ class StreamClassifier:
         self._send(self._names.predictions, answers)
         self._send(self._names.review, reviews)
         self._send(self._names.dead_letters, self._intake.take_dead_letters())
-        metrics.processed(CLASSIFIER, len(polled), time.monotonic() - started)
+        metrics.processed(CLASSIFIER, polled, time.monotonic() - started)
 
     def _save_pointers(self) -> None:
         if self._service.is_current:  # Or each batch would wait for a store that is down.

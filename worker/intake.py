@@ -8,7 +8,7 @@ from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Record
 from producers.topics.seam import Message, Pair
 from producers.wire import Decoder, dead_letter
-from worker import metrics
+from worker.monitoring import metrics
 
 log = logging.getLogger(__name__)
 
@@ -28,16 +28,21 @@ class Intake:
         """The usable messages and their records. `accept` raises InvalidRecordError to refuse one."""
         usable, records = [], []
         for message in messages:
+            record = None
             try:
-                records.append(accept(self._decode(message.value)))
+                record = self._decode(message.value)
+                records.append(accept(record))
             except InvalidRecordError as error:
-                self.set_aside(message, str(error))
+                if record is None:
+                    self.set_aside(message, "unreadable" if message.value else "empty", str(error))
+                else:
+                    self.set_aside(message, "wrong_topic", str(error))
             else:
                 usable.append(message)
         return usable, records
 
-    def set_aside(self, message: Message, reason: str) -> None:
-        metrics.set_aside(self._role, reason)
+    def set_aside(self, message: Message, kind: metrics.DeadLetterKind, reason: str) -> None:
+        metrics.set_aside(self._role, kind)
         self._letters.append((None, dead_letter(reason, self._topic, message)))
 
     def take_dead_letters(self) -> list[Pair]:

@@ -21,9 +21,12 @@ from expert_pool.storage.lease import LEARNER, Lease
 from expert_pool.storage.snapshot import read_whole
 from expert_pool.storage.versions import read_version
 from producers.topics.seam import Message, PositionLostError, Reader
-from worker import metrics, submission
+from worker import submission
 from worker.connections import Connections
 from worker.intake import Intake
+from worker.monitoring import metrics
+from worker.monitoring.health import health
+from worker.monitoring.quality import QualityRecord
 from worker.pacing import Every
 from worker.positions import distance, learner_lag
 from worker.recent import RecentDocuments
@@ -59,7 +62,7 @@ class LearnerRole:
             if holder := connections.store.holder(LEARNER):
                 log.info("learner: standing by while %s has the lease", holder)
             while not lease.try_to_take():
-                metrics.turned(LEARNER)
+                health.turned(LEARNER)
                 head = self._read_head()
                 if stopping.wait(_IDLE_POLL_SECONDS) or is_done(head, head.topic):
                     return
@@ -123,7 +126,7 @@ class Learner:
         upkeep = Every(_UPKEEP_SECONDS)
         with closing(self._connections.topics.read(self._topic, self.place.positions)) as reader:
             while not until():
-                metrics.turned(LEARNER)
+                health.turned(LEARNER)
                 self._lease.check()
                 self._learn_messages(self._poll(reader))
                 self.place = replace(self.place, positions=self.place.positions | reader.positions())
@@ -133,6 +136,7 @@ class Learner:
                     self._keep_up()
         if self._is_dirty:
             self.checkpoint()
+        self._record_quality()
         self._trim()
 
     def drain_topic(self) -> None:
@@ -171,7 +175,7 @@ class Learner:
             self._awaited = {}
         size = self._journal.checkpoint(self.place)
         self._unstored, self._checkpointed_at = 0, time.monotonic()
-        metrics.checkpointed(self.head, size, self._checkpointed_at - started)
+        metrics.checkpointed(size, self._checkpointed_at - started)
         self._use_live_version()
 
     @property
@@ -199,13 +203,22 @@ class Learner:
             if isinstance(record, Document) and record.labeled_at is None:
                 record.labeled_at = message.timestamp  # The same on a replay, as the clock would not be.
         self._awaited |= submission.ticketed_outcomes(messages, self.learn(records))
-        metrics.processed(LEARNER, len(polled), time.monotonic() - started)
+        metrics.processed(LEARNER, polled, time.monotonic() - started)
 
     def _keep_up(self) -> None:
         self._journal.verify()
         self._use_live_version()
-        metrics.scored(self.model.labels, self.model.take_quality())
+        self._record_quality()
         self._trim()
+
+    def _record_quality(self) -> None:
+        counts = self.model.take_quality()
+        metrics.scored(counts)
+        if (of_new_documents := counts[0]).any():  # Corrections are errors by selection.
+            store = self._connections.store
+            QualityRecord.read(store).then(self.model.label_counts, of_new_documents, time.time()).write(
+                store
+            )
 
     def _trim(self) -> None:
         topics, dead_letters = self._connections.topics, self._connections.names.dead_letters

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from expert_pool.errors import UnavailableError
 from expert_pool.storage.store import FencedError
-from worker import metrics
+from worker.monitoring import metrics
+from worker.monitoring.health import health
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ def persist(
     while not stopping.is_set():
         started = time.monotonic()
         try:
-            work()
+            with health.watching(role):
+                work()
             return
         except (UnavailableError, FencedError) as error:
             failures = 1 if time.monotonic() - started > _HEALTHY_SECONDS else failures + 1

@@ -13,8 +13,9 @@ from expert_pool.records import Document, Outcome, Record
 from expert_pool.settings import Learner
 from expert_pool.storage.follower import Follower
 from expert_pool.storage.layout import DamagedModelError
-from worker import metrics, submission
+from worker import submission
 from worker.connections import Connections
+from worker.monitoring.health import health
 from worker.status import Status, read_status
 
 FOLLOWER = "follower"
@@ -41,7 +42,7 @@ class Service:
 
     def follow(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
-            metrics.turned(FOLLOWER)
+            health.turned(FOLLOWER)
             try:
                 self.catch_up()
             except DamagedModelError as error:  # The copy in memory is then the best that there is.
@@ -54,9 +55,13 @@ class Service:
         self._caught_up_at = time.monotonic()
 
     @property
+    def seconds_since_caught_up(self) -> float:
+        return time.monotonic() - self._caught_up_at
+
+    @property
     def is_current(self) -> bool:
         """Whether the store has answered lately."""
-        return time.monotonic() - self._caught_up_at < _SILENCE_SECONDS
+        return self.seconds_since_caught_up < _SILENCE_SECONDS
 
     @property
     def label_counts(self) -> dict[str, int]:

@@ -52,6 +52,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     retrain_documents: int = 1000
     retrain_seconds: float = 300
     accept_gap: bool = False
+    stall_seconds: float = 300
 
     kafka_options: dict[str, Any] = {}  # Fields of KafkaOptions.
     decision: Decision = Decision()

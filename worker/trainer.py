@@ -17,8 +17,8 @@ from expert_pool.storage.lease import TRAINER, Lease
 from expert_pool.storage.snapshot import Snapshot
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import describe_newest, publish, read_version
-from worker import metrics
 from worker.connections import Connections
+from worker.monitoring.health import health
 from worker.settings import Settings
 
 if TYPE_CHECKING:
@@ -37,11 +37,11 @@ def run_trainer(connections: Connections, stopping: threading.Event) -> None:
     store, settings = connections.store, connections.settings
     with Lease(store, TRAINER, settings.lease_seconds) as lease:
         while not lease.try_to_take():
-            metrics.turned(TRAINER)
+            health.turned(TRAINER)
             if stopping.wait(_POLL_SECONDS):
                 return
         while not stopping.wait(_POLL_SECONDS):
-            metrics.turned(TRAINER)
+            health.turned(TRAINER)
             lease.check()
             if is_due(*layout.read_root(store), settings, time.time()):
                 _retrain_apart(settings, stopping)
@@ -94,7 +94,7 @@ def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:
     theirs.close()
     try:
         while not ours.poll(_POLL_SECONDS):
-            metrics.turned(TRAINER)
+            health.turned(TRAINER)
             if stopping.is_set():
                 return
         result = ours.recv()

@@ -3,9 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from functools import partial
+from typing import TYPE_CHECKING
 
 from expert_pool.records import Document
 from expert_pool.storage.lease import LEARNER, TRAINER
@@ -15,14 +16,20 @@ from worker.connections import Connections
 from worker.learner import LearnerRole
 from worker.listening.options import ListenerOptions
 from worker.listening.serving import serving
+from worker.monitoring import metrics
+from worker.monitoring.health import health
 from worker.pacing import persist
 from worker.service import FOLLOWER, Service
 from worker.trainer import retrain_if_stale, run_trainer
+
+if TYPE_CHECKING:
+    from worker.listening.listener import Listener
 
 log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 20  # For the roles to finish, within the 30 that process managers usually allow.
 _TRIES_UNTIL_IDLE = 8
+_PULSE_SECONDS = 0.25
 
 
 class Worker:
@@ -44,6 +51,7 @@ class Worker:
                 self._start(LEARNER, partial(LearnerRole(connections).run, roles_stopping))
             if TRAINER in self._roles:
                 self._start(TRAINER, partial(run_trainer, connections, roles_stopping))
+            by_name: dict[str, Listener] = {}
             if CLASSIFIER in self._roles or listeners.spamd or listeners.http:
                 persist(FOLLOWER, self._load_model, self.stopping)
             if service := self.service:
@@ -52,8 +60,8 @@ class Worker:
                     self._start(
                         CLASSIFIER, partial(StreamClassifier(connections, service).run, roles_stopping)
                     )
-                stack.enter_context(serving(service, listeners))
-            self.stopping.wait()
+                by_name = stack.enter_context(serving(service, listeners, metrics.answered))
+            self._serve_until_stopped(by_name)
         if self._failures:
             raise self._failures[0]
 
@@ -77,6 +85,15 @@ class Worker:
                 self._stop_roles()
         if self._failures:
             raise self._failures[0]
+
+    def _serve_until_stopped(self, listeners: Mapping[str, "Listener"]) -> None:
+        with ExitStack() as stack:
+            for name in listeners:
+                stack.enter_context(health.watching(name))
+            stack.enter_context(health.serving([*self.threads, *listeners]))
+            while not self.stopping.wait(_PULSE_SECONDS):
+                for name, listener in listeners.items():
+                    listener.call_soon(partial(health.turned, name))
 
     def _load_model(self) -> None:
         service = Service(self._connections)

@@ -102,6 +102,7 @@ WORKER: Options = {
     "retrain_documents": _option("Retrain after this many changes; sooner while the model is young."),
     "retrain_seconds": _option("Retrain after this long if anything changed; likewise.", type=float),
     "accept_gap": _option("Go on from a topic's oldest record if the place in it is lost.", is_flag=True),
+    "stall_seconds": _option("How long a loop may be silent before /healthz fails.", type=float),
 }
 CONNECTION = LOCATION | KAFKA | TOPICS
 # Every command takes these, but only `run --help` lists them.

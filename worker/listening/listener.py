@@ -35,10 +35,6 @@ class Listener(ABC):
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
 
-    @property
-    def is_serving(self) -> bool:
-        return self._thread.is_alive()
-
     def call_soon(self, callback: Callable[[], None]) -> None:
         """From any thread, have the listener's own call back, which shows that it is not stuck."""
         self._loop.call_soon_threadsafe(callback)
