@@ -19,7 +19,7 @@ MAX_DECISIONS = 200_000_000  # Test documents times labels. Each takes 21 bytes.
 _BATCH = 1000
 # Online, these keep the time in proportion to the stream's length. Each is a share of what was learned.
 _SCORED_TOGETHER, _MOST_SCORED_TOGETHER = 0.005, 100
-_RETRAIN_AFTER, _MOST_BEFORE_RETRAIN = 0.25, 10_000
+_RETRAIN_AFTER, _MOST_BEFORE_RETRAIN = 0.5, 10_000
 
 
 def evaluate_split(model: Classifier, train: Iterable[Record], test: Iterable[Record]) -> Evaluation:
@@ -52,7 +52,7 @@ def evaluate_online(model: Classifier, stream: Iterable[Record]) -> Evaluation:
         if _can_score(record):
             firsts.setdefault(record.identity(), (place, record))
     places, documents = [place for place, _ in firsts.values()], [first for _, first in firsts.values()]
-    _require(documents, "the input")
+    _require(_label_counts(documents), "the input")
     notes["repeats, corrections and instructions, learned but not scored"] = len(records) - len(documents)
     sheet = _Sheet(documents, _label_counts(documents))
     learned = retrained = 0
@@ -130,6 +130,4 @@ def _label_counts(documents: Iterable[Document]) -> Counter[str]:
 
 def _require(found: Sized, where: str) -> None:
     if not len(found):
-        raise ExpertPoolError(
-            f"{where} has no labelled documents; check which field or column holds the labels"
-        )
+        raise ExpertPoolError(f"{where} has no labels; check which field or column holds the labels")
