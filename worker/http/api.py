@@ -73,7 +73,7 @@ class _Routes:
         return await self._submit([await self._read(request, bodies.selection_to_forget)])
 
     async def status(self) -> Response:
-        """What the model has learned, as `expert-pool status --json` gives it."""
+        """What the model has learned, which version is live, and how far behind the topics it is."""
         return _json(await self._service.wait_for(self._service.service.status))
 
     async def _read(self, request: Request, read: Callable[[bytes, str], T]) -> T:

@@ -49,6 +49,11 @@ class Request(Struct):
     headers: dict[str, str] = {}  # Names are in lower case.
     body: bytes = b""
 
+    @property
+    def is_old(self) -> bool:
+        """Whether the client speaks a version before 1.3, as Exim does."""
+        return self.version < (1, 3)
+
 
 class RequestReader:
     """Gathers one request from the pieces in which it arrives."""
@@ -161,7 +166,7 @@ def verdict_reply(request: Request, verdict: Verdict, body: bytes | None = None)
     if body is None:
         return success_reply([spam])
     length = f"Content-length: {len(body)}"
-    if request.version >= (1, 3):
+    if not request.is_old:
         return success_reply([length, spam], body)
     # Older clients take one header only. Exim is one, and defers the mail if it gets both.
     if request.verb == "SYMBOLS":

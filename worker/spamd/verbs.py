@@ -77,10 +77,10 @@ def _reply_body(request: Request, verdict: Verdict) -> bytes | None:
     match request.verb:
         case "SYMBOLS":
             return verdict.symbol.encode()
-        case "REPORT":
-            return write_report(verdict)
-        case "REPORT_IFSPAM":
-            return write_report(verdict) if verdict.is_spam else b""
+        case "REPORT_IFSPAM" if not verdict.is_spam:
+            return b""
+        case "REPORT" | "REPORT_IFSPAM":
+            return write_report(verdict, ascii_only=request.is_old)  # A mail header is ASCII.
         case "PROCESS" | "HEADERS":
             return mark(request.body, verdict, with_body=request.verb == "PROCESS")
     return None

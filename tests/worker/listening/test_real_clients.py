@@ -30,7 +30,9 @@ def message(words, number, subject=None):
 
 SPAM, GOOD = message(SPAM_WORDS, 1000), message(GOOD_WORDS, 1000)
 # Encoded line breaks, which become real ones when the subject is decoded.
-HOSTILE = message(SPAM_WORDS, 1001, "=?utf-8?q?pills=0D=0A=0D=0AX-Injected:_yes=0D=0ASpam:_False_${run}?=")
+HOSTILE = message(
+    SPAM_WORDS, 1001, "=?utf-8?q?pills_caf=C3=A9=0D=0A=0D=0AX-Injected:_yes=0D=0ASpam:_False_${run}?="
+)
 
 
 @pytest.fixture(scope="module")

@@ -49,10 +49,13 @@ def test_whatever_arrives_the_header_block_has_our_verdict_and_no_other(message)
     assert marked.startswith(mark(message, Verdict(7.5), with_body=False))
 
 
-@given(st.text() | st.just("a\r\n\r\nX-Spam-Flag: NO\x00\u2028\x1b[2J" + "\U0001f600" * 500))
-def test_no_text_can_leave_its_line_of_the_report(text):
+@given(st.text() | st.just("a\r\n\r\nX-Spam-Flag: NO\x00\u2028\x1b[2J" + "\U0001f600" * 500), st.booleans())
+def test_no_text_can_leave_its_line_of_the_report(text, ascii_only):
     evidence = [Evidence(text, 1.0)] * 100
-    report = write_report(Verdict(7.5, None, Explanation({"phrases": 3.0}, *[evidence] * 4)))
+    report = write_report(
+        Verdict(7.5, None, Explanation({"phrases": 3.0}, *[evidence] * 4)), ascii_only=ascii_only
+    )
+    assert report.isascii() or not ascii_only
     lines = report.decode().splitlines()
     assert len(lines) == 4 + 4 * 9
     assert all(line.isprintable() and len(line.encode()) < 998 for line in lines)
