@@ -16,7 +16,8 @@ MAX_JSON_ITEMS = 500_000  # Decoding takes some 70 bytes an item, however short 
 MAX_META_BYTES = 64 * 1024
 MAX_ID_LENGTH = 2_000
 MAX_FEED_BYTES = 8 * MIB
-MAX_FEED_TAGS = 300_000
+MAX_FEED_TAGS = 200_000
+MAX_TAG_ATTRIBUTES = 500
 MAX_ITEM_CATEGORIES = 500
 MAX_FETCH_SECONDS = 30
 
@@ -31,6 +32,10 @@ MAX_HTML_TAGS = 20_000  # Building a tree takes time quadratic in its depth.
 def too_large(what: str, limit_bytes: int) -> InvalidRecordError:
     size = f"{limit_bytes // MIB} MiB" if limit_bytes >= MIB else f"{limit_bytes // 1024} KiB"
     return InvalidRecordError(f"{what} is larger than the limit of {size}")
+
+
+def too_many_items() -> InvalidRecordError:
+    return InvalidRecordError(f"the JSON has more than the limit of {MAX_JSON_ITEMS:,} items")
 
 
 def too_deep() -> InvalidRecordError:

@@ -13,6 +13,8 @@ _INSIDE_WORDS = re.compile(
     r"(?=[\s/>])[^>]*>?|!--[^<>]*-->)",
     re.IGNORECASE,
 )
+_TAG = re.compile(r"""</?[a-zA-Z](?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+""")
+_LONGEST_TAG = 4_000  # Parsing takes time quadratic in the number of a tag's attributes.
 _NO_TAG = "</>"  # HTML drops it without a trace, and what surrounds it cannot join into a new tag.
 _UNSEEN = ["script", "style", "title", "template"]
 
@@ -21,7 +23,19 @@ def html_text(html: str) -> str:
     """One line for each block of text, with entities decoded."""
     if html.count("<") > MAX_HTML_TAGS:
         html = "<".join(html.split("<", MAX_HTML_TAGS + 1)[:-1])
+    if len(html) > 8 * _LONGEST_TAG:
+        html = _TAG.sub(_shortened, html)
+    # A comment that is never closed would hide the rest of the text.
+    closed, end, rest = html.rpartition("-->")
+    html = closed + end + rest.replace("<!--", "<!")
     tree = LexborHTMLParser(_INSIDE_WORDS.sub(_NO_TAG, html))
     tree.strip_tags(_UNSEEN)
     blocks = (" ".join(block.split()) for block in tree.text(separator="\0").split("\0"))
     return "\n".join(filter(None, blocks))
+
+
+def _shortened(tag: re.Match[str]) -> str:
+    if len(tag[0]) <= _LONGEST_TAG:
+        return tag[0]
+    # Its end is kept, because what looks like a tag inside a script runs on into "</script".
+    return f"{tag[0][:20]} {tag[0][-20:]}".replace("=", " ")

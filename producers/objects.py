@@ -20,7 +20,7 @@ _decode_json = msgspec.json.Decoder().decode
 
 
 def parse_json(text: str) -> Any:
-    check_json_items(text)
+    _check_json_items(text)
     try:
         try:
             return _decode_json(text)
@@ -30,17 +30,17 @@ def parse_json(text: str) -> Any:
     except RecursionError:
         raise limits.too_deep() from None
     except ValueError as error:
-        raise invalid_json(error) from None
+        raise _invalid_json(error) from None
 
 
-def check_json_items(text: str) -> None:
+def _check_json_items(text: str) -> None:
     if len(text) > limits.MAX_JSON_ITEMS:
         structure = _JSON_STRING.sub("", text, count=2 * limits.MAX_JSON_ITEMS)
         if sum(map(structure.count, ",[{")) > limits.MAX_JSON_ITEMS:
-            raise InvalidRecordError(f"the JSON has more than the limit of {limits.MAX_JSON_ITEMS:,} items")
+            raise limits.too_many_items()
 
 
-def invalid_json(error: ValueError) -> InvalidRecordError:
+def _invalid_json(error: ValueError) -> InvalidRecordError:
     if isinstance(error, json.JSONDecodeError):
         return InvalidRecordError(f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}")
     return InvalidRecordError("not valid JSON: a number has too many digits")

@@ -51,7 +51,7 @@ def format_of(source: Source, file_name: str) -> Format:
     if not named and looks_like_mail(source.head, usual_headers=2):
         return "mbox" if ENVELOPE_LINE.match(source.head) else "mail"
     start = source.preview()
-    if "\0" in start[:1024]:
+    if start.count("\0") > len(start) // 10 + 1:
         raise InvalidRecordError("this is not text, or it is UTF-16 and needs --encoding utf-16-le")
     return named or _by_content(source, start)
 

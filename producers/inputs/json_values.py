@@ -17,7 +17,7 @@ def json_values(source: Source) -> Iterator[tuple[int, str]]:
     pieces = source.text()
     text = ""
     line = 1  # Of `start`, where the text that is not yet handed out begins.
-    start = position = depth = 0
+    start = position = depth = opened = 0
     in_array = False
     while True:
         position = _UP_TO_BRACKET.match(text, position).end()  # type: ignore[union-attr]
@@ -36,7 +36,9 @@ def json_values(source: Source) -> Iterator[tuple[int, str]]:
         if depth == 0 and bracket == "[]"[in_array]:
             in_array, start = not in_array, position
         elif bracket in "[{":
-            depth += 1
+            depth, opened = depth + 1, opened + 1 if depth else 1
+            if opened > limits.MAX_JSON_ITEMS:
+                raise _stop(line, limits.too_many_items())
             if depth > limits.MAX_JSON_DEPTH:
                 raise _stop(line, limits.too_deep())
         elif (depth := max(depth - 1, 0)) == 0:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from unicodedata import normalize
 
 from expert_pool.errors import InvalidRecordError
 from producers.inputs.source import Source
@@ -51,6 +52,8 @@ def exact(cell: str, part: str) -> str:
         raise InvalidRecordError(
             f"a spreadsheet has turned the {part} into {cell!r}; format the column as text"
         )
+    if cell.isdecimal():
+        return normalize("NFKC", cell)  # Full-width digits.
     number = _WHOLE_NUMBER.fullmatch(cell)
     return number[1] if number else cell
 

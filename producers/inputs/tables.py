@@ -1,6 +1,7 @@
 """CSV and TSV, as programs and spreadsheets save them."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
@@ -18,6 +19,7 @@ from producers.objects import record_from
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
 _MAX_NAME_LENGTH = 200
+_TOTALS = re.compile(r"\s*(?:grand |sub)?totals?:?[\s.,]*\d[\d\s.,]*", re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
 
@@ -113,6 +115,9 @@ class _Table:
             for c, n in zip(cells, self._plain_names, strict=False)
         ):
             return None  # The header again, where files were joined end to end.
+        if len(joined) < _MAX_NAME_LENGTH and _TOTALS.fullmatch(joined):
+            self._source.report.note("rows of totals, skipped")
+            return None
         row = {part: cells[position].strip() for part, position in self._positions.items()}
         values: dict[str, object] = dict(row)
         if "id" in row:
@@ -158,7 +163,9 @@ class _Rows:
                 if delimiter == "\t" and not lost:
                     yield line, text.split("\t")  # Outside spreadsheets, TSV has no quoting.
                 else:
-                    too_large = limits.too_large("the row", limits.MAX_ROW_BYTES)
+                    too_large = (
+                        f"{limits.too_large('the row', limits.MAX_ROW_BYTES)}, or a quote is not closed"
+                    )
                     stray = "a quote is not closed, or one inside a quoted cell is not doubled"
                     self._source.problem(line, f"{too_large if 'limit' in str(error) else stray}{lost}")
 

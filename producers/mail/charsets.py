@@ -26,6 +26,8 @@ _MAIL_CODECS = {
     "utf-16": "utf_16",
 }
 _SAYS_NOTHING = {"us-ascii", "ascii", "ansi_x3.4-1968"}  # What mailers write when they do not know.
+_MAX_SEARCHED = 200_000
+_MAX_SAMPLE = 2_000
 _PYTHON_CHARSET = re.compile(r"cp\d+|iso|euc|mac|shift|utf")
 
 
@@ -43,6 +45,26 @@ def codec_for(charset: str | None) -> str | None:
         return known.codec_info.name
     codec = aliases.get(name.replace("-", "_").removeprefix("cp"), "")
     return codec if _PYTHON_CHARSET.match(codec) else None
+
+
+def undeclared_codec(data: bytes, nearby: str | None = None) -> str | None:
+    """The codec for bytes that name no charset, given one that the same message names elsewhere.
+
+    None for ASCII. Otherwise UTF-8, as RFC 6532 allows, or whatever an older mailer left unsaid.
+    """
+    if data.isascii():
+        return _MAIL_CODECS["iso-2022-jp"] if b"\x1b$B" in data else None
+    if "\ufffd" not in data.decode(errors="replace"):
+        return "utf-8"
+    if nearby and nearby != "utf-8":
+        return nearby
+    import chardet
+
+    sample = b"\n".join(line for line in data[:_MAX_SEARCHED].splitlines() if not line.isascii())
+    found = chardet.detect(
+        sample[:_MAX_SAMPLE], encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+    )
+    return found["encoding"] or "cp1252"
 
 
 def decode(data: bytes, codec: str | None) -> str:

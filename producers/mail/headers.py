@@ -6,7 +6,7 @@ from email.message import Message
 from itertools import groupby
 
 from producers.limits import MAX_HEADER_NAMES, MAX_HEADER_TEXT
-from producers.mail.charsets import codec_for, decode
+from producers.mail.charsets import codec_for, decode, undeclared_codec
 
 _VERDICT_PREFIXES = (
     "x-spam",
@@ -39,14 +39,15 @@ _ENCODED_WORD = re.compile(r"=\?([^?\s]+)\?([bq])\?([^?]*)\?=", re.IGNORECASE)
 
 def header_fields(message: Message, codec: str | None) -> dict[str, str]:
     """Each header's text by its lower-case name, with repeated headers on lines of their own."""
+    headers = [
+        (name, value)
+        for written, value in message.raw_items()
+        if (name := written.lower()) not in _LEFT_OUT and not name.startswith(_LEFT_OUT_PREFIXES)
+    ]
+    codec = undeclared_codec(_as_written("\n".join([value for _, value in headers])), codec)
     fields: dict[str, str] = {}
-    for name, value in message.raw_items():
-        name = name.lower()
-        if (
-            name in _LEFT_OUT
-            or name.startswith(_LEFT_OUT_PREFIXES)
-            or not (text := header_text(value, codec))
-        ):
+    for name, value in headers:
+        if not (text := header_text(value, codec)):
             continue
         if name in fields:
             fields[name] = f"{fields[name]}\n{text}"[:MAX_HEADER_TEXT]
@@ -61,10 +62,14 @@ def header_text(value: str, codec: str | None) -> str:
     """Unfolded and decoded. `codec` reads bytes that the sender left unencoded."""
     value = " ".join(value[: 4 * MAX_HEADER_TEXT].split())
     if not value.isascii() or "\x1b" in value:
-        value = decode(value.encode(errors="surrogateescape"), codec)
+        value = decode(_as_written(value), codec)
     if "=?" in value:
         value = _decode_words(value)
     return value[:MAX_HEADER_TEXT]
+
+
+def _as_written(value: str) -> bytes:
+    return value.encode(errors="surrogateescape")
 
 
 def _decode_words(value: str) -> str:

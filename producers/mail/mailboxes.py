@@ -10,13 +10,13 @@ from producers import limits
 from producers.inputs.source import Source
 from producers.mail import ENVELOPE_LINE, HEADER_LINE, looks_like_mail
 from producers.mail.message import read
+from producers.mail.mime import END_OF_HEADERS
 
 # Not every writer quotes a body's "From " lines, so an envelope must have a time and a header after it.
 _NEXT_MESSAGE = re.compile(rb"\n(?=" + ENVELOPE_LINE.pattern + rb">?" + HEADER_LINE.pattern + rb")")
 _LONGEST_SEPARATOR = 512
 # Mail programs leave a message that was moved to Junk in the inbox's file, with one of these flags.
 _DELETED = re.compile(rb"\nX-(?:Mozilla-Status: [0-9a-fA-F]{3}[89a-fA-F]\b|Status: [A-Z]*D)")
-_END_OF_HEADERS = re.compile(rb"\n\r?\n")
 
 
 def read_eml(source: Source) -> Iterator[Document]:
@@ -25,7 +25,7 @@ def read_eml(source: Source) -> Iterator[Document]:
 
 def read_mbox(source: Source) -> Iterator[Document]:
     for line, raw in _split(source):
-        end = _END_OF_HEADERS.search(raw)
+        end = END_OF_HEADERS.search(raw)
         if _DELETED.search(raw, 0, end.start() if end else len(raw)):
             source.report.note("messages marked as deleted, skipped")
         elif raw and not raw.isspace():
@@ -38,7 +38,7 @@ def read_mbox(source: Source) -> Iterator[Document]:
 def _document(raw: bytes, place: dict[str, object]) -> Document:
     if not looks_like_mail(raw, usual_headers=0):
         raise InvalidRecordError("this does not start with mail headers in ASCII or UTF-8")
-    document = read(raw)
+    document = read(raw, from_mailbox=True)
     document.meta = place  # Its id is a hash, which would not help anyone to find it.
     return document
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from codecs import BOM_UTF8
 from email.message import Message
 from html import unescape
 from typing import cast
@@ -11,7 +12,7 @@ from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Document
 from producers import limits
 from producers.mail import mime
-from producers.mail.charsets import codec_for, decode
+from producers.mail.charsets import codec_for, decode, undeclared_codec
 from producers.mail.headers import header_fields, header_text
 from producers.wire import fit
 
@@ -23,8 +24,10 @@ _MAX_PART_BYTES = 2 * limits.MIB  # Inline images can put a lot of HTML before i
 _IDENTIFYING_FIELDS = ("message-id", "date", "from", "link_hosts", "attachment_names")
 
 
-def read(raw: bytes) -> Document:
-    message = _unwrapped(mime.parse(raw.removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")))
+def read(raw: bytes, from_mailbox: bool = False) -> Document:
+    message = mime.parse(raw.removeprefix(BOM_UTF8).lstrip(b"\r\n"))
+    if from_mailbox:  # At delivery, a sender could hide behind a report of their own making.
+        message = _unwrapped(message)
     content = _Content()
     text = content.text_of(message)[: limits.MAX_MAIL_TEXT]
     fields = header_fields(message, content.codec)
@@ -40,7 +43,7 @@ def read(raw: bytes) -> Document:
 
 def _content_id(title: str, text: str, fields: dict[str, str]) -> str:
     """Made of what delivery leaves alone. The sender chooses Message-ID, so that cannot be the id."""
-    parts = [title, *(fields.get(name, "") for name in _IDENTIFYING_FIELDS), text]
+    parts = [title, *(fields.get(name, "") for name in _IDENTIFYING_FIELDS), *text.split()]
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
@@ -97,8 +100,9 @@ class _Content:
         codec = codec_for(_parameter(part, "content-type", "charset"))
         if codec is None and (declared := _META_CHARSET.search(data, 0, 4096)):
             codec = codec_for(declared[1].decode())
+        codec = codec or undeclared_codec(data, self.codec)
         self.codec = self.codec or codec
-        text = decode(data, codec).replace("\r\n", "\n")
+        text = decode(data, codec).replace("\r\n", "\n").replace("\r", "\n")
         if kind == "text/html" or _HTML_START.match(text):
             return self._text_of_html(text)
         self._add_links(text)

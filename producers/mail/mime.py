@@ -9,8 +9,9 @@ from typing import Any
 from expert_pool.errors import InvalidRecordError
 from producers import limits
 
-_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+END_OF_HEADERS = re.compile(rb"\n\r?\n")
 _CHUNK_BYTES = 65_536
+_MAX_PARAMETERS = 50
 
 
 class _Part(Message):
@@ -26,7 +27,8 @@ class _Part(Message):
         super().attach(payload)
 
     def set_raw(self, name: str, value: str) -> None:
-        # Parsing a header's parameters takes time quadratic in its length.
+        if value.count(";") > _MAX_PARAMETERS:  # Parsing them takes time quadratic in their number.
+            value = ";".join(value.split(";", _MAX_PARAMETERS)[:-1])
         super().set_raw(name, value[: 4 * limits.MAX_HEADER_TEXT])
 
 
@@ -36,7 +38,7 @@ def parse(raw: bytes) -> Message:
         raise limits.too_large("the message", limits.MAX_MESSAGE_BYTES)
     if len(raw) > limits.MAX_MESSAGE_LINES and _line_count(raw) > limits.MAX_MESSAGE_LINES:
         raise InvalidRecordError(f"the message has more than the limit of {limits.MAX_MESSAGE_LINES:,} lines")
-    blank_line = _END_OF_HEADERS.search(raw)
+    blank_line = END_OF_HEADERS.search(raw)
     body_start = blank_line.end() if blank_line else len(raw)
     if body_start > limits.MAX_HEADER_BYTES:
         raise limits.too_large("the message's header", limits.MAX_HEADER_BYTES)

@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Any
 
 import feedparser
@@ -21,8 +22,10 @@ from producers.objects import checked, well_formed
 
 _DECLARED_CHARSET = re.compile(rb"\s*<\?xml[^>]*encoding\s*=\s*[\"']([\w.:-]+)")
 _ROOT = re.compile(r"<((?:\w{1,20}:)?(?:rss|feed|RDF))[\s>]")
-_ITEM = re.compile(r"<(?:\w{1,20}:)?(?:item|entry)[\s>/]")
+_ITEM = re.compile(r"<(?:\w{1,20}:)?(?:item|entry)(?=[\s>/])")
 _LITERAL = re.compile(r"<!(?:\[CDATA\[.*?(?:\]\]>|\Z)|--.*?(?:-->|\Z))", re.DOTALL)
+_KEYWORDS = re.compile(r"(</?(?:\w{1,20}:)?)(?:keywords|tags)(?=[\s>/])", re.IGNORECASE)
+_CROWDED_TAG = re.compile(rf"<(?:[^<>=]*+=){{{limits.MAX_TAG_ATTRIBUTES + 1}}}")
 _URI = re.compile(r"[a-z][a-z0-9+.-]*:\S", re.IGNORECASE)
 
 
@@ -38,10 +41,10 @@ def read_feed(source: Source) -> Iterator[Document]:
     if root is None:
         raise InvalidRecordError("this is not an RSS, RDF or Atom feed")
     # What stands before the root is dropped, and with it every entity that could name a file or swell.
-    line = 1 + text.count("\n", 0, root.start())
+    root_line = 1 + text.count("\n", 0, root.start())
     xml = text[root.start() :]
     markup = _without_literals(xml)
-    item_lines = _item_lines(markup, line)
+    item_lines = _item_lines(markup, root_line)
     feed = _parse(xml)
 
     entries = feed.entries
@@ -49,12 +52,15 @@ def read_feed(source: Source) -> Iterator[Document]:
     if is_cut and len(entries) > len(re.findall(r"</(?:\w{1,20}:)?(?:item|entry)\s*>", markup)):
         entries = entries[:-1]
     links = Counter(entry.get("link") for entry in entries)
-    for entry, line in zip(entries, item_lines + [line] * len(entries), strict=False):
+    for entry, line in zip(entries, chain(item_lines, repeat(root_line)), strict=False):
         try:
             document = _document(entry, feed.feed.get("link") or source.name, links, source)
             if text is not escaped and "\ufffd" in f"{document.title}{document.text}{document.labels}":
                 raise source.wrong_encoding(codec)
-            yield document
+            if document.has_text:
+                yield checked(document)
+            else:
+                source.report.note("feed items with no title or text, skipped")
         except InvalidRecordError as error:
             source.problem(line, error)
     if is_cut:
@@ -74,8 +80,10 @@ def _item_lines(markup: str, line: int) -> list[int]:
     """The line that each item starts on, once the feed is known to be within the parser's means."""
     if markup.count("<") > limits.MAX_FEED_TAGS:
         raise InvalidRecordError(f"the feed has more than the limit of {limits.MAX_FEED_TAGS:,} tags")
+    if _CROWDED_TAG.search(markup):
+        raise InvalidRecordError(f"a tag has more than the limit of {limits.MAX_TAG_ATTRIBUTES} attributes")
     lines = []
-    for piece in _ITEM.split(markup.replace("\n", " \n")):
+    for piece in _ITEM.split(markup):
         # The parser compares each of an item's categories with all those before it.
         if piece.count("category") + piece.count("subject>") > 2 * limits.MAX_ITEM_CATEGORIES:
             raise InvalidRecordError(
@@ -87,6 +95,7 @@ def _item_lines(markup: str, line: int) -> list[int]:
 
 
 def _parse(xml: str) -> Any:
+    xml = _KEYWORDS.sub(r"\1unused", xml)  # Or feedparser would count each word among the categories.
     try:
         # Given a string, feedparser would open it if it were the name of a file or a URL.
         return feedparser.parse(io.BytesIO(xml.encode()), sanitize_html=False, resolve_relative_uris=False)
@@ -109,9 +118,7 @@ def _document(entry: Any, site: str, links: Counter[str | None], source: Source)
         labels=_categories(entry) if source.options.category_labels else None,
         meta={name: value for name, value in meta.items() if value} or None,
     )
-    if not document.has_text:
-        raise InvalidRecordError("the item has no title or text")
-    return checked(document)
+    return document
 
 
 def _words(content: Any) -> str:
