@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 ROUTES = ("/classify", "/explain", "/label", "/forget", "/status")
 PUBLIC_PATHS = ("/docs", "/openapi.json")  # They hold nothing of the model, and a browser has no token.
+# A long request lets go of the model after this many documents, so that others get a turn.
+_DOCUMENTS_PER_TURN = 128
 
 
 def create_api(service: AsyncService, options: ListenerOptions) -> FastAPI:
@@ -58,7 +60,13 @@ class _Routes:
         if isinstance(asked, Document):
             [prediction] = await self._service.classify([asked], question, size)
             return _json(prediction)
-        return _json(await self._service.classify(asked, question, size))
+        turns = []
+        for start in range(0, len(asked), _DOCUMENTS_PER_TURN):
+            predictions = await self._service.classify(
+                asked[start : start + _DOCUMENTS_PER_TURN], question, size
+            )
+            turns.append(msgspec.json.encode(predictions)[1:-1])  # As objects they take far more memory.
+        return Response(b"[%s]" % b",".join(turns), media_type=bodies.JSON)
 
     async def explain(self, request: Request, learner: Learner = "combined") -> Response:
         """Classify, and give the phrases, rules and words behind each label's score."""

@@ -9,7 +9,8 @@ from starlette.exceptions import HTTPException
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Document, Forget, Record
 from producers.mail import read_message
-from producers.objects import as_object, checked, parse_json, record_from
+from producers.objects import as_object, parse_json, record_from
+from producers.wire import fit
 
 JSON, MAIL, TEXT = "application/json", "message/rfc822", "text/plain"
 MAX_DOCUMENTS = 10_000
@@ -22,7 +23,7 @@ def documents_to_classify(body: bytes, media_type: str) -> Document | list[Docum
     if media_type == MAIL:
         return read_message(body)
     if media_type == TEXT and not _JSON_DOCUMENT_START.match(body):
-        return checked(Document(text=_as_text(body)))
+        return _with_text(Document(text=_as_text(body)))
     return _one_or_many(body, _with_text)
 
 
@@ -79,7 +80,7 @@ def _as_document(value: Any) -> Document:
 def _with_text(document: Document) -> Document:
     if not document.has_text:
         raise InvalidRecordError("a document to classify needs a title, text or fields")
-    return document
+    return fit(document)  # As on a topic. It also bounds how long one document can hold the model.
 
 
 def _with_labels(document: Document) -> Document:

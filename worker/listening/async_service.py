@@ -21,8 +21,6 @@ T = TypeVar("T")
 
 # Below this, a hand-over to a thread and back costs more than the work.
 _SHORT_BYTES = 64 * 1024
-# A long request lets go of the model after this many documents, so that others get a turn.
-_DOCUMENTS_PER_TURN = 64
 _COMPUTING_THREADS = 2
 # These mostly sleep, waiting for the broker or the learner.
 _WAITING_THREADS = 64
@@ -63,14 +61,9 @@ class AsyncService:
         self, documents: Sequence[Document], question: Question, size: int
     ) -> list[Prediction]:
         """The documents must have passed `check_document`, as they may share a batch with others."""
-        if size <= _SHORT_BYTES and len(documents) <= _DOCUMENTS_PER_TURN:
+        if size <= _SHORT_BYTES:
             return await self._join_batch(documents, question)
-        loop = asyncio.get_running_loop()
-        predictions: list[Prediction] = []
-        for start in range(0, len(documents), _DOCUMENTS_PER_TURN):
-            turn = documents[start : start + _DOCUMENTS_PER_TURN]
-            predictions += await loop.run_in_executor(self._computing, self._classify, turn, question)
-        return predictions
+        return await self.compute(partial(self._classify, documents, question), size)
 
     def close(self) -> None:
         for threads in (self._computing, self._waiting):

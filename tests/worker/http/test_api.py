@@ -105,6 +105,11 @@ def test_limits_hold_for_chunks_and_for_documents(client):
     assert client.post("/classify", json=[{"text": "x"}] * 10_001).status_code == 413
 
 
+def test_a_long_document_is_cut_as_it_would_be_on_a_topic(client):
+    assert client.post("/classify", json={"text": "pills" + " " * 10**6}).json()["labels"] == ["spam"]
+    assert client.post("/classify", json={"text": " " * 10**6 + "pills"}).json()["labels"] == []
+
+
 def test_pipelined_requests_are_answered_in_order(listener):
     requests = [http_request("/classify", b'{"id": "%d", "text": "x"}' % n) for n in range(3)]
     assert re.findall(rb'"id":"(\d)"', listener.ask(b"".join(requests))) == [b"0", b"1", b"2"]
