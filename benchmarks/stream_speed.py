@@ -108,6 +108,7 @@ def end_to_end(corpus: Corpus, connections: Connections) -> None:
 def classifying(corpus: Corpus, connections: Connections) -> None:
     names, service = connections.names, Service(connections)
     service.classify(corpus.test[:1])
+    connections.ensure(names.unlabeled)
     connections.topics.ensure("copies", connections.settings.partitions, 1)
 
     def ours() -> None:

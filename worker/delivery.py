@@ -1,5 +1,6 @@
 """How a command changes a model: by itself when the lease is free, and otherwise through the live learner."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -87,4 +88,5 @@ class Delivery:
             learner.checkpoint()
         else:
             learner.bind_topic()
-            learner.drain_topic()  # What was sent earlier comes first, or `forget` could miss it.
+            # What was sent earlier comes first, or `forget` could miss it.
+            learner.read_topic(threading.Event(), only_what_is_there=True)

@@ -7,7 +7,7 @@ from the positions stored there, which is what makes each label count once.
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -54,27 +54,30 @@ class LearnerRole:
         connections, topic = self._connections, self._connections.names.labeled
         connections.ensure(topic, connections.names.dead_letters)
 
-        def is_done(head: Head, place: TopicPlace) -> bool:
-            self._last_seen = head
-            return stopping.is_set() or (until_idle and not learner_lag(connections.topics, topic, place))
+        def is_idle(head: Head) -> bool:
+            return until_idle and not learner_lag(connections.topics, topic, head.topic)
 
         with Lease(connections.store, LEARNER, connections.settings.lease_seconds) as lease:
             if holder := connections.store.holder(LEARNER):
                 log.info("learner: standing by while %s has the lease", holder)
             while not lease.try_to_take():
                 health.turned(LEARNER)
-                head = self._read_head()
-                if stopping.wait(_IDLE_POLL_SECONDS) or is_done(head, head.topic):
+                if is_idle(self._read_head()) or stopping.wait(_IDLE_POLL_SECONDS):
                     return
             self._read_head()
             learner = Learner(connections, lease)
             learner.bind_topic()
             log.info("learner: reading %s, with %d documents learned", topic, learner.model.documents_learned)
-            learner.read_topic(until=lambda: is_done(learner.head, learner.place))
+            try:
+                while not (stopping.is_set() or is_idle(learner.head)):
+                    learner.read_topic(stopping, only_what_is_there=until_idle)
+            finally:
+                self._last_seen = learner.head
 
     def _read_head(self) -> Head:
         head = layout.read_root(self._connections.store)[0]
         head.check_has_not_vanished(self._last_seen)
+        self._last_seen = head
         return head
 
 
@@ -122,10 +125,13 @@ class Learner:
         self.place = TopicPlace(self._topic, identity, positions)
         self.checkpoint()
 
-    def read_topic(self, until: Callable[[], bool]) -> None:
-        upkeep = Every(_UPKEEP_SECONDS)
-        with closing(self._connections.topics.read(self._topic, self.place.positions)) as reader:
-            while not until():
+    def read_topic(self, stopping: threading.Event, only_what_is_there: bool) -> None:
+        topics, upkeep = self._connections.topics, Every(_UPKEEP_SECONDS)
+        starts, ends = topics.starts(self._topic), topics.ends(self._topic)
+        with closing(topics.read(self._topic, self.place.positions)) as reader:
+            while not stopping.is_set():
+                if only_what_is_there and not distance(starts | self.place.positions, ends):
+                    break
                 health.turned(LEARNER)
                 self._lease.check()
                 self._learn_messages(self._poll(reader))
@@ -138,13 +144,6 @@ class Learner:
             self.checkpoint()
         self._record_quality()
         self._trim()
-
-    def drain_topic(self) -> None:
-        """Learn what is on the topic now."""
-        topics = self._connections.topics
-        starts, ends = topics.starts(self._topic), topics.ends(self._topic)
-        if distance(starts | self.place.positions, ends):
-            self.read_topic(until=lambda: not distance(starts | self.place.positions, ends))
 
     def learn(self, records: Sequence[Record]) -> list[Outcome]:
         outcomes: list[Outcome] = []

@@ -1,6 +1,5 @@
 """Everything that a command can be told, as one object. docs/settings.md is the reference."""
 
-import math
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from expert_pool.settings import Decision, InvalidSettingError, ModelSettings
 
+_LARGEST = 2**32
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
 
@@ -59,9 +59,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     model_overrides: dict[str, Any] = {}  # The fields of ModelSettings that the user gave.
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            if type(value) in (int, float) and not 0 < value < math.inf:
-                raise InvalidSettingError(f"--{name.replace('_', '-')} must be above zero, not {value}")
+        for name, value in (asdict(self) | self.model_overrides).items():
+            option, is_number = f"--{name.replace('_', '-')}", type(value) in (int, float)
+            if is_number and not value > 0 and name not in self.model_overrides:
+                raise InvalidSettingError(f"{option} must be above zero, not {value}")
+            if is_number and not value <= _LARGEST:
+                raise InvalidSettingError(f"{option} must be at most {_LARGEST:,}, not {value}")
         if not _MODEL_NAME.fullmatch(self.model):
             raise InvalidSettingError(f"--model must be up to 64 letters, digits, - or _, not {self.model!r}")
         names = list(asdict(self.topics).values())

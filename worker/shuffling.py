@@ -56,6 +56,8 @@ class Shuffled:
                 rival = newest.get(record.source)
                 self.superseded += rival is not None
                 if rival is None or not is_older(record.version, rival.version):
+                    if rival and record.version is None:
+                        record.version = rival.version  # As the model would have it.
                     newest[record.source] = record
                 continue
             if isinstance(record, Forget) and record.since is None and record.until is None:

@@ -49,7 +49,7 @@ def submit(connections: Connections, records: Sequence[Record]) -> Submission:
 
 def complete(connections: Connections, record: Record) -> Record:
     """Give feedback its text now, as the pointer may be gone by the time that the learner gets to it."""
-    if not isinstance(record, Document) or record.has_text:
+    if not isinstance(record, Document) or record.has_text or not connections.has_store:
         return record
     [learned] = connections.store.get("window", [record.identity()])
     return record if learned else RecentDocuments(connections).with_text(record)

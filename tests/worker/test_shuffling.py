@@ -28,6 +28,7 @@ def test_only_the_newest_revision_is_left():
     assert shuffled([story("first"), story("second")]) == [story("second")]
     late = [story("new", version=10), story("old", version=9)]
     assert shuffled(late) == late[:1]
+    assert shuffled([late[0], story("newer"), late[1]]) == [story("newer", version=10)]
     anonymous = story("same text", id=None)
     assert shuffled([anonymous, replace(anonymous, labels=[])]) == [replace(anonymous, labels=[])]
 

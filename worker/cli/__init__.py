@@ -1,5 +1,8 @@
 """The `expert-pool` command. Its modules import the model, Kafka and Redis only once they need them."""
 
+import atexit
+import gc
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +12,7 @@ from expert_pool.errors import ExpertPoolError
 from worker.cli.configuration import make_configurable
 from worker.cli.output import printable
 
-# Each command, in the order of `--help`, and the module in which a function of that name defines it.
+# Each command, in the order of `--help`, and the module that defines it.
 COMMANDS = {
     "demo": "demo",
     "run": "run",
@@ -44,6 +47,11 @@ class _Commands(click.Group):
         commands = {item.name: item for item in vars(module).values() if isinstance(item, click.Command)}
         return make_configurable(commands[cmd_name])
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and (near := get_close_matches(args[0], COMMANDS, 1)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {near[0]!r}?")
+        return super().resolve_command(ctx, args)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """The options that say which model is meant may come before the command, too."""
         at = 0
@@ -65,3 +73,4 @@ def main() -> None:
 
     Start with `expert-pool demo`. With no --kafka or --redis, everything is kept in --state.
     """
+    atexit.register(gc.freeze)  # Collecting numba's objects on the way out takes a fifth of a short command.

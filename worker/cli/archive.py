@@ -14,7 +14,7 @@ from worker.settings import Settings
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @with_settings()
 def export(file: Path, settings: Settings) -> None:
-    """Write the whole model to one file, which holds the text of its training window."""
+    """Write the whole model, training text included, to one file."""
     from expert_pool.storage.archive import export_model
 
     with existing(settings) as connections:

@@ -26,9 +26,11 @@ _OPENING_CHARACTERS = 60
 def classify(
     paths: tuple[str, ...], learner: Learner, as_json: bool, inputs: Inputs, settings: Settings
 ) -> None:
-    """Label documents: a table on a terminal, and JSON Lines in input order when piped."""
-    from expert_pool.classifier import Classifier
+    """Label documents with the stored model.
 
+    Prints a table on a terminal, and JSON Lines in input order when piped.
+    """
+    from expert_pool.classifier import Classifier
     from expert_pool.storage.follower import Follower
     from worker.connections import Connections
 

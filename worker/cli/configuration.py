@@ -1,5 +1,6 @@
 """Lets every option come from an EXPERT_POOL_* variable or a TOML file as well."""
 
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -66,8 +67,6 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _check_keys(values: dict[str, Any], known: set[str], place: str) -> None:
-    from difflib import get_close_matches
-
     for key in values:
         if _key(key) not in known:
             hint = "".join(f"; did you mean {near}?" for near in get_close_matches(_key(key), known, 1))

@@ -24,7 +24,6 @@ from worker.settings import Settings
 
 if TYPE_CHECKING:
     from expert_pool.classifier import Classifier
-
     from worker.connections import Connections
 
 _MOST_DOCUMENTS = 20_000
@@ -38,9 +37,9 @@ _PHRASES_SHOWN = 5
 @click.argument("paths", nargs=-1)
 @input_options
 def demo(paths: tuple[str, ...], inputs: Inputs) -> None:
-    """Stream a sample, or your own labelled files, through the worker and show what it learned.
+    """Stream a sample through the worker, and show what it learned.
 
-    The model is a scratch one, and is gone afterwards.
+    Name labelled files to use those instead. The model is a scratch one, and is gone afterwards.
     """
     documents = _own_documents(paths, inputs) if paths else _sample()
     random.Random(0).shuffle(documents)

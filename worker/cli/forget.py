@@ -35,10 +35,10 @@ def forget(
     until: float | None,
     settings: Settings,
 ) -> None:
-    """Remove stored documents that meet every condition given, and retrain.
+    """Remove stored documents, and retrain.
 
-    Times are ISO 8601, and local unless they have an offset. What the documents taught the phrase pool
-    stays in it until `rebuild`.
+    A document must meet every condition given. Times are ISO 8601, and local unless they have an offset.
+    What the documents taught the phrase pool stays in it until `rebuild`.
     """
     given_here = map(
         click.get_current_context().get_parameter_source, ("more_ids", "source", "since", "until")
@@ -57,7 +57,7 @@ def forget(
 @click.command()
 @with_settings()
 def rebuild(settings: Settings) -> None:
-    """Empty the phrase pool and learn it again from the training window.
+    """Learn the phrase pool afresh from the training window.
 
     This removes every trace of forgotten documents from the pool, and also whatever it had learned from
     documents that have left the window.

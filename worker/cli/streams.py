@@ -83,7 +83,7 @@ def send(
 def tail(
     dead_letters: bool, review_queue: bool, only_new: bool, until_idle: bool, settings: Settings
 ) -> None:
-    """Print predictions as JSON Lines, from the oldest that is kept, and wait for more."""
+    """Follow the predictions, from the oldest that is kept."""
     from producers.topics.seam import PositionLostError
     from worker.connections import Connections
     from worker.positions import distance

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command()
 @with_settings()
 def retrain(settings: Settings) -> None:
-    """Train rules and prototypes from the stored window now, and publish them."""
+    """Train and publish rules and prototypes now."""
     from expert_pool.storage.versions import describe_newest
     from worker import trainer
 
@@ -60,9 +60,9 @@ def versions(as_json: bool, settings: Settings) -> None:
 @click.option("--release", is_flag=True, help="End the rollback, so that new versions go live again.")
 @with_settings()
 def rollback(version: int | None, release: bool, settings: Settings) -> None:
-    """Go back to a version, by default the one before, and stay there until released.
+    """Go back to an earlier version, and stay there until released.
 
-    The phrase pool is not part of a version, and goes on learning.
+    By default, to the one before. The phrase pool is not part of a version, and goes on learning.
     """
     from expert_pool.storage import versions
 

@@ -78,6 +78,7 @@ def test_a_mistake_in_the_file_is_named(settings_for, toml, message):
         ("--retrain-seconds=nan", "--retrain-seconds must be above zero"),
         ("--predictions-topic=expert-pool.default.unlabeled", "used twice"),
         ("--labeled-topic=../x", "a topic's name"),
+        (f"--seed={10**30}", "--seed must be at most"),
         ("--beta=2", "beta must be between 0 and 1"),
         ("--target-precision=95", "between 0 and 1"),
     ],
