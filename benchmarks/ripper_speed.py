@@ -45,10 +45,11 @@ def run_ripper(matrix: TermMatrix, truth: Mask, train: int, negative_tests: bool
 def run_jrip(weka: Path, words: Mask, truth: Mask, train: int) -> Result:
     """With its defaults, on dense two-valued attributes, which it need neither search for nor sort."""
     header = ["@relation reuters", *(f"@attribute a{n} {{0,1}}" for n in range(words.shape[1] + 1)), "@data"]
-    table = np.column_stack([words, truth])
+    lines = np.full((len(words), words.shape[1] + 1, 2), ord(","), np.uint8)  # A digit and a comma each.
+    lines[:, :, 0], lines[:, -1, 1] = np.column_stack([words, truth]) + ord("0"), ord("\n")
     with TemporaryDirectory() as scratch:
-        for name, rows in (("train", table[:train]), ("test", table[train:])):
-            np.savetxt(f"{scratch}/{name}.arff", rows, "%d", ",", header="\n".join(header), comments="")
+        for name, rows in (("train", lines[:train]), ("test", lines[train:])):
+            Path(scratch, f"{name}.arff").write_bytes("\n".join([*header, ""]).encode() + rows.tobytes())
         command = ["java", "-Xmx3g", "-XX:+UseSerialGC", "-cp", str(weka), "weka.classifiers.rules.JRip"]
         before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
         output = subprocess.check_output(
