@@ -17,13 +17,18 @@ def client_of(server, **options):
 
 
 class SentinelPair:
-    """A master, its replica and a Sentinel."""
+    """A master, its replica and a Sentinel. `front` gives the port by which others reach a server's own."""
 
-    def __init__(self, folder, password=None, sentinel_password=None):
+    def __init__(self, folder, password=None, sentinel_password=None, front=lambda port: port):
         self._login, self._sentinel_login = {"password": password}, {"password": sentinel_password}
         secured = ("--requirepass", password, "--masterauth", password) if password else ()
-        self.master = LocalRedis(folder / "first", *_QUICK_SYNC, *secured)
-        self.replica = LocalRedis(folder / "second", *_QUICK_SYNC, *secured)
+        self._fronts = {port: front(port) for port in (free_port(), free_port())}
+        self.master, self.replica = [
+            LocalRedis(
+                folder / str(port), *_QUICK_SYNC, *secured, "--replica-announce-port", str(shown), port=port
+            )
+            for port, shown in self._fronts.items()
+        ]
         secured = ("--requirepass", sentinel_password) if sentinel_password else ()
         self.sentinel = LocalRedis(folder / "sentinel", *secured, "--sentinel")
         self.url = f"redis+sentinel://{HOST}:{self.sentinel.port}/{SERVICE}"
@@ -32,7 +37,7 @@ class SentinelPair:
         for server in (self.master, self.replica, self.sentinel):
             server.start()
         self._follow_master()
-        self._ask_sentinel("MONITOR", SERVICE, HOST, self.master.port, 1)
+        self._ask_sentinel("MONITOR", SERVICE, HOST, self._fronts[self.master.port], 1)
         if password := self._login["password"]:
             self._ask_sentinel("SET", SERVICE, "auth-pass", password)
         # The tests call for each failover, so that a slow machine cannot cause one.
@@ -55,17 +60,17 @@ class SentinelPair:
         eventually(self._sentinel_sees_replica, "Sentinel to find the replica")
         self.master.kill()
         self._ask_sentinel("FAILOVER", SERVICE)
-        eventually(lambda: self._described("MASTER")["port"] == str(self.replica.port), "the failover")
+        promoted = str(self._fronts[self.replica.port])
+        eventually(lambda: self._described("MASTER")["port"] == promoted, "the failover")
         self.master, self.replica = self.replica, self.master
-        with client_of(self.master, **self._login) as master:
-            master.config_set("masteruser", "")
-            master.config_set("masterauth", self._login["password"] or "")
         self.replica.start()
         self._follow_master()
 
     def _follow_master(self):
         with client_of(self.replica, **self._login) as replica:
-            replica.replicaof(HOST, self.master.port)
+            replica.config_set("masteruser", "")
+            replica.config_set("masterauth", self._login["password"] or "")
+            replica.replicaof(HOST, self._fronts[self.master.port])
             eventually(lambda: replica.info("replication").get("master_link_status") == "up", "replication")
 
     def _sentinel_sees_replica(self):
