@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from expert_pool.errors import ExpertPoolError
 from expert_pool.memory.memory import Admission, Memory, MemoryState
 from expert_pool.memory.tracked import TrackedTable
-from expert_pool.pool.pool import Lesson, Pool, PoolState, policy_for
+from expert_pool.pool.policy import policy_for
+from expert_pool.pool.pool import Lesson, Pool, PoolState
 from expert_pool.predictions import Evidence, Prediction
 from expert_pool.records import (
     AnyInstruction,
@@ -56,7 +57,7 @@ class _State(Struct):
 
 
 class Classifier:
-    """Learns from each labelled document at once, and better after `retrain`. Use it from one thread at a time.
+    """Learns from each labelled document at once, and better after `retrain`. Not for two threads at once.
 
     >>> model = Classifier()
     >>> _ = model.learn([Document(title="Wheat exports rise", labels=["grain"])])
@@ -113,7 +114,7 @@ class Classifier:
         return self._memory.window.get(document.identity()) is not None
 
     def retrain(self) -> VersionInfo:
-        """Train RIPPER, Rocchio and the combiner, and use them unless they are clearly worse than the last."""
+        """Train RIPPER, Rocchio and the combiner, and use them unless clearly worse than the last."""
         version = self.train().numbered(self.version.info.number + 1 if self.version else 1)
         if not (version.info.comparison and version.info.comparison.clearly_worse):
             self.use(version)

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from xxhash import xxh3_64_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 njit: Any = numba.njit  # Its annotations leave out options that it takes.
+# In a kernel `int` leaves an unsigned number unsigned, and its sum with a signed one is then a float.
+signed: Callable[[Any], int] = cast(Any, np.int64)
 
 
 def kernel(function: Function) -> Function:

@@ -53,7 +53,7 @@ def match(
     matches: NDArray[np.float32],
     fired: NDArray[np.bool_],
 ) -> None:
-    """Add into `matches[document, label, lane]`, and mark `fired[document, rule]`. `scratch` starts as zeros."""
+    """Fill `matches[document, label, lane]` and `fired[document, rule]`. They and `scratch` start at 0."""
     slots, cells = matcher.slots, matcher.cells
     found, rows, last_holder, held = scratch[0], scratch[1], scratch[2], scratch[3]
     for document in range(len(starts) - 1):

@@ -27,7 +27,7 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
 
     preset: Preset = "default"
     phrase_words: int = 2
-    beta: float = 0.4
+    beta: float = 0.3
     pool_megabytes: int | None = 256
     window_documents: int = 50_000
     window_megabytes: int = 128
@@ -52,7 +52,7 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of_preset(cls, preset: Preset = "default", **overrides: Any) -> "ModelSettings":
-        values: dict[str, Any] = {"beta": 0.3, "pool_megabytes": None} if preset == "paper" else {}
+        values: dict[str, Any] = {"pool_megabytes": None} if preset == "paper" else {}
         return cls(preset=preset, **(values | overrides))
 
 

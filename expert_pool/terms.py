@@ -63,8 +63,8 @@ class TermMatrix:
         kept = keep[self.terms]
         indptr = np.concatenate(([0], kept.cumsum()))[self.indptr]
         terms = (keep.cumsum(dtype=np.int32) - 1)[self.terms[kept]]
-        by_term = (self.keys, self.is_word, self.is_title, self.first_documents)
-        return TermMatrix(indptr, terms, self.counts[kept], *(column[keep] for column in by_term))
+        by_term = (self.keys[keep], self.is_word[keep], self.is_title[keep], self.first_documents[keep])
+        return TermMatrix(indptr, terms, self.counts[kept], *by_term)
 
 
 @kernel

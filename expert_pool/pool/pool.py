@@ -1,6 +1,5 @@
 """The pool as an object: it owns the table's arrays, and grows them when a kernel asks."""
 
-import math
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -13,8 +12,10 @@ from xxhash import xxh3_128
 from expert_pool.memory.example import Example
 from expert_pool.pool import PAGES, packing
 from expert_pool.pool import table as layout
-from expert_pool.pool.learning import History, Lessons, Policy, learn
+from expert_pool.pool.learning import Lessons, learn
+from expert_pool.pool.policy import policy_for
 from expert_pool.pool.table import LANES, SLOT, Table
+from expert_pool.pool.update import History
 from expert_pool.pool.voting import vote
 from expert_pool.settings import MAX_LABELS, ModelSettings
 from expert_pool.text.batch import Batch, Phraser
@@ -36,13 +37,6 @@ class PoolState(Struct, array_like=True):
 
 # An example, the number of labels there were at the time, and whether the pool has yet to count it.
 Lesson = tuple[Example, int, bool]
-
-
-def policy_for(settings: ModelSettings) -> Policy:
-    bound = math.inf if settings.pool_megabytes is None else settings.pool_megabytes * 2.0**20
-    if settings.preset == "paper":
-        return Policy(float(settings.beta), math.inf, 1e-9, 1e-8, 5.0, 0.0, 0.0, 2.0, bound)
-    return Policy(float(settings.beta), 1.0, 1.0, 5.0, 5.0, 0.3, 1.0, 0.0, bound)
 
 
 class Pool:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expert_pool.compiled import inline, tight_kernel
+from expert_pool.compiled import inline, signed, tight_kernel
 from expert_pool.pool import PAGES
 
 # `level` is how many documents held the phrase, on the scale of LEVEL_COUNTS. `era` is when it was last seen.
@@ -77,7 +77,7 @@ def find_or_add(table: Table, key: np.uint64) -> np.uint64:
 
 @inline
 def page_of(key: np.uint64) -> int:
-    return np.int64(key >> _PAGE_SHIFT)  # type: ignore[return-value]
+    return signed(key >> _PAGE_SHIFT)
 
 
 @inline
@@ -86,9 +86,31 @@ def size_bytes(counts: NDArray[np.int64]) -> int:
 
 
 @inline
+def has_room_for(table: Table, phrases: int) -> bool:
+    fits_changes = not 0 < len(table.changed) < table.counts[CHANGED_PHRASES] + phrases
+    return fits_changes and table.counts[PHRASES] + phrases <= MAX_LOAD * len(table.slots)
+
+
+@inline
+def mark_phrase(table: Table, slot: Any) -> None:
+    """Have the next checkpoint store a phrase."""
+    if len(table.changed) and not slot["era"] & CHANGED:
+        slot["era"] |= CHANGED
+        table.changed[table.counts[CHANGED_PHRASES]] = slot["key"]
+        table.counts[CHANGED_PHRASES] += 1
+
+
+@inline
+def mark_cell(table: Table, cell: int, label: int) -> None:
+    if len(table.changed):
+        table.counts[CHANGED_CELLS] += table.cells[cell, LABEL] == label
+        table.cells[cell, LABEL] = label + CHANGED_CELL
+
+
+@inline
 def find_or_add_cell(table: Table, slot: Any, label: int, may_add: bool) -> int:
     """The place of a label's cell in a phrase's row. A new cell has no weight. Zero for none."""
-    cells, row, length = table.cells, np.int64(slot["row"]), np.int64(slot["length"])
+    cells, row, length = table.cells, signed(slot["row"]), signed(slot["length"])
     before, span = 0, length
     while span > 1:
         half = span >> 1
@@ -97,7 +119,7 @@ def find_or_add_cell(table: Table, slot: Any, label: int, may_add: bool) -> int:
     if length:
         before += cells[np.uint64(row + before), LABEL] < label
     if before < length and cells[np.uint64(row + before), LABEL] < label + 1:
-        return row + before  # type: ignore[return-value]
+        return row + before
 
     if not may_add:
         return 0

@@ -23,7 +23,7 @@ def prototypes(vectors: Vectors, truth: NDArray[np.int8], beta: float, gamma: fl
 def thresholds_for_loss(
     scores: NDArray[np.float32], truth: NDArray[np.int8], loss_ratio: float
 ) -> NDArray[np.float32]:
-    """For each label, the score above which saying yes costs least, where a miss costs `loss_ratio` false alarms."""
+    """Each label's cheapest threshold, where a miss costs `loss_ratio` false alarms."""
     thresholds = np.full(truth.shape[1], NEVER, np.float32)
     for label, (column, known) in enumerate(zip(scores.T, truth.T, strict=True)):
         positives = np.sort(column[(known > 0) & (column > 0)])

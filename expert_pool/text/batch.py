@@ -57,7 +57,7 @@ class Phraser:
         if paper:
             self._recipe = Recipe(settings.phrase_words, MAX_TEXT_CHARACTERS, 0, title_experts=False)
         else:
-            self._recipe = Recipe(settings.phrase_words, 100, 16, title_experts=True)
+            self._recipe = Recipe(settings.phrase_words, 128, 16, title_experts=True)
 
     def batches(self, documents: Sequence[Text]) -> Iterator[tuple[slice, Batch]]:
         for start in range(0, len(documents), _BATCH_DOCUMENTS):

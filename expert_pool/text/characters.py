@@ -5,7 +5,7 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-from expert_pool.compiled import inline, tight_kernel
+from expert_pool.compiled import inline, signed, tight_kernel
 
 UNKNOWN = 0
 SEPARATOR = 1
@@ -77,12 +77,12 @@ class Alphabet:
 @inline
 def decode(text: NDArray[np.uint8], position: int) -> tuple[int, int]:
     """The code point of a UTF-8 sequence of two to four bytes, and its length."""
-    lead = np.int64(text[position])
+    lead = signed(text[position])
     length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     point = lead & (0x7F >> length)
     for following in range(1, length):
         point = point << 6 | text[position + following] & 0x3F
-    return point, length  # type: ignore[return-value]
+    return point, length
 
 
 @tight_kernel

@@ -53,8 +53,8 @@ def find_phrases(
 ) -> int:
     """Fill `phrases`, and `starts` with each document's first, and return the most that one has.
 
-    `fields` holds where each field ends, and a document starts at its title. `seen` is a hash set of places in `phrases`, each plus one, so
-    the entries of earlier documents count as empty and it is never cleared.
+    `fields` holds where each field ends, and a document starts at its title. `seen` is a hash set of places
+    in `phrases`, each plus one, so the entries of earlier documents count as empty and it is never cleared.
     """
     word_count, count, document, most = 0, 0, -1, 0
     for field in range(len(fields)):

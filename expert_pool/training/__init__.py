@@ -1,1 +1,1 @@
-"""Retraining from the window. `batch_learners` trains RIPPER and Rocchio, and `trainer` makes a version of them."""
+"""Retraining from the window: `trainer` makes a version of what the `batch_learners` find."""

@@ -44,7 +44,7 @@ class BatchLearners:
         self._names = self._name_cells()
 
     def train(self, use: NDArray[np.bool_], to_publish: bool) -> Learned:
-        """From the examples marked in `use`. Only what is published needs Rocchio's thresholds, and rules in words."""
+        """From the examples in `use`. Only a published one needs Rocchio's thresholds, or rules in words."""
         settings, matrix, label_count = self._settings, self._matrix, len(self._taxonomy.names)
         frequencies = matrix.frequencies(use)
         weighting = np.where(matrix.is_word, 1, _PAIR_WEIGHT * (frequencies > 1)).astype(np.float32)

@@ -18,6 +18,7 @@ from expert_pool.verdict import signals as s
 from expert_pool.verdict.judge import Hearing, Judge
 
 MOST_EVIDENCE = 5
+_ROUNDING = 1e-5
 _LEARNER_SIGNALS = {"sleeping-experts": s.EXPERTS, "rocchio": s.PLAIN, "ripper": s.RULE}
 
 
@@ -29,14 +30,11 @@ def explain(
     phrases = batch.phrases[first : batch.starts[document + 1]]
     if learner == "combined":
         weights = judge.weights[:, column].tolist()
-        shares = (hearing.signals[document, :, column] * judge.weights[:, column]).tolist()
-        parts = {
-            name: share
-            for name, signals in s.PARTS.items()
-            if (share := sum(shares[signal] for signal in signals))
-        }
-        if abs(overruled := log_odds - sum(shares)) > 1e-3:
-            parts["earlier-correction"] = overruled
+        shares = (hearing.signals[document, :, column] * judge.weights[: s.SIGNALS, column]).tolist()
+        parts = {name: sum(shares[signal] for signal in signals) for name, signals in s.PARTS.items()}
+        weighed = float(judge.weighed(hearing.signals[document : document + 1], judge.weights)[0, column])
+        parts |= {"calibration": weighed - sum(shares), "earlier-correction": log_odds - weighed}
+        parts = {name: share for name, share in parts.items() if abs(share) > _ROUNDING}
     else:
         weights, parts = (
             [float(signal == _LEARNER_SIGNALS[learner]) for signal in range(s.SIGNALS)],

@@ -75,15 +75,15 @@ class Judge:
         s.gather(votes, matches, self.numbers, policy.prior_yes, policy.prior_no, signals)
         return Hearing(batch, votes, fired, signals)
 
-    def weighed(self, hearing: Hearing, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        log_odds = np.zeros((len(hearing.signals), len(self.numbers)), np.float32)
-        s.weigh(hearing.signals, weights, log_odds)
+    def weighed(self, signals: NDArray[np.float32], weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        log_odds = np.zeros((len(signals), len(self.numbers)), np.float32)
+        s.weigh(signals, weights, log_odds)
         return log_odds
 
     def log_odds(self, hearing: Hearing, learner: Learner) -> NDArray[np.float32]:
         """As `[document, column]`. Only the combined ones are calibrated."""
         if learner == "combined":
-            log_odds = self.weighed(hearing, self.weights)
+            log_odds = self.weighed(hearing.signals, self.weights)
             for document, number, ruling in self.precedents.rulings(hearing.batch):
                 if (column := self.columns.get(number)) is not None:
                     log_odds[document, column] = (max if ruling > 0 else min)(

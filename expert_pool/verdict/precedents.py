@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from expert_pool.compiled import kernel
+from expert_pool.compiled import kernel, signed
 from expert_pool.memory.tracked import TrackedTable
 from expert_pool.text.batch import Batch
 from expert_pool.text.phrases import TAGGED
@@ -72,11 +72,11 @@ def sketches(starts: NDArray[np.int64], phrases: NDArray[Any]) -> NDArray[np.uin
         for place in range(BINS):
             least[place] = ~np.uint64(0)
         for phrase in phrases[starts[document] : starts[document + 1]]:
-            place = np.int64(phrase["key"] >> np.uint64(16)) % BINS
+            place = signed(phrase["key"] >> np.uint64(16)) % BINS
             least[place] = min(least[place], ~np.uint64(0) if phrase["roles"] & TAGGED else phrase["key"])
         for place in range(BINS):
             if least[place] != ~np.uint64(0):
-                found[document, place] = max(np.uint8(least[place] >> np.uint64(8)), 1)
+                found[document, place] = max(signed(least[place]) >> 8 & 0xFF, 1)
     return found
 
 

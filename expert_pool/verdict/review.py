@@ -50,7 +50,7 @@ class Reviewer:
             # Corrections are errors by selection, and say nothing of how a learner does in general.
             fair = truth * ~corrected[:, None]
             version_loss, online_loss = (
-                np.logaddexp(0, -fair * judge.weighed(hearing, weights))
+                np.logaddexp(0, -fair * judge.weighed(hearing.signals, weights))
                 for weights in (judge.version_weights, judge.online_weights)
             )
             judge.trust.weigh_losses(judge.numbers, version_loss - online_loss)
@@ -91,8 +91,8 @@ def _set_precedents(
     wrong: NDArray[np.bool_],
 ) -> None:
     found = None
-    for place, (admission, was_wrong) in enumerate(zip(admissions, wrong.any(1).tolist(), strict=True)):
-        if not was_wrong and not admission.earlier:
+    for place, admission in enumerate(admissions):
+        if not admission.earlier and not wrong[place].any():
             continue
         example, labels = admission.example, set(judge.numbers[wrong[place]].tolist())
         if admission.earlier:

@@ -6,11 +6,14 @@ from numpy.typing import NDArray
 from expert_pool import matching
 from expert_pool.compiled import inline, tight_kernel
 from expert_pool.pool import table
-from expert_pool.pool.learning import LINEAR_START
+from expert_pool.pool.policy import LINEAR_START
 
 # A lead is how far a label is ahead of the best other label, or behind it.
 EXPERTS, PLAIN, REFINED, EXPERTS_LEAD, PLAIN_LEAD, REFINED_LEAD, LINEAR, RULE, NAME, CONSTANT = range(10)
 SIGNALS = 10
+# A label has a weight for each signal, then the two sums at which its slope changes, and by how much.
+KNEES, BENDS = (10, 11), (12, 13)
+WEIGHTS = 14
 _LEADERS = 3
 _ROOT_HALF_BITS = np.float32(0.5**0.5).view(np.int32)
 _LOG_TWO = np.float32(np.log(2))
@@ -88,8 +91,13 @@ def _leads(scores: NDArray[np.float32], leads: NDArray[np.float32]) -> None:
 
 @tight_kernel
 def weigh(signals: NDArray[np.float32], weights: NDArray[np.float32], log_odds: NDArray[np.float32]) -> None:
-    """Add into `log_odds[document, column]`, with `weights[signal, column]`."""
+    """Fill `log_odds[document, column]`, which starts as zeros, with `weights[weight, column]`."""
     for document in range(len(signals)):
         for signal in range(SIGNALS):
             for column in range(weights.shape[1]):
                 log_odds[document, column] += signals[document, signal, column] * weights[signal, column]
+        for column in range(weights.shape[1]):
+            total = log_odds[document, column]
+            for place in range(len(KNEES)):
+                past_knee = max(total - weights[KNEES[0] + place, column], np.float32(0))
+                log_odds[document, column] += past_knee * weights[BENDS[0] + place, column]

@@ -49,7 +49,7 @@ class Trust:
         self._evidence[numbers] = evidence
 
     def weigh_rules(self, rules: NDArray[np.int64], truths: NDArray[np.int8]) -> None:
-        """A rule that fires is an expert that wakes, with a yes and a no weight, of which the wrong one shrinks.
+        """A rule that fires is an expert that wakes: of its yes and no weights, the wrong one shrinks.
 
         The yes share is kept. It never passes the rule's confidence, which the combiner was fitted to.
         """
