@@ -41,8 +41,8 @@ class ListeningWorker(LocalServer):
         return int(self.post("/classify", {"text": "version"})["model_version"])
 
     def learn(self, documents: Sequence[Document]) -> None:
-        for start in range(0, len(documents), 500):
-            self.post("/label", documents[start : start + 500])
+        for start in range(0, len(documents), 50):
+            self.post("/label", documents[start : start + 50])
         self.retrain()
 
     def retrain(self) -> None:
