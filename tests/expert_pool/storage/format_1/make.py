@@ -27,7 +27,7 @@ def main():
         store = SqliteStore(state, "default")
         with writing(store) as writer:
             writer.learn(stories(45))
-            publish(store, writer.model.train(), writer.model.revision)
+            publish(store, writer.model.train(), writer.model.revision, writer.model.settings)
             writer.learn([Document(id="story-3", add_labels=["oil"]), Forget(id="story-4"), *stories(5, 45)])
         export_model(store, export)
         model = Follower(store, Decision()).model
