@@ -43,7 +43,6 @@ def _show(found: "Status") -> None:
             f"\nOn recent documents, before learning them (last measured {_ago(quality.measured_at)}):"
         )
         _show_measures("learner", quality.learners)
-        click.echo()
         _show_measures("commonest labels", quality.labels)
 
 
@@ -93,8 +92,10 @@ def _concerns(found: "Status") -> Iterator[str]:
 
 
 def _show_measures(heading: str, rows: Mapping[str, Mapping[str, float | None]]) -> None:
-    table = ((name, row["precision"], row["recall"], row["f1"]) for name, row in rows.items())
-    print_table((heading, "precision", "recall", "F1"), table)
+    table = [(name, row["precision"], row["recall"], row["f1"]) for name, row in rows.items()]
+    if table := [row for row in table if row[-1] is not None]:
+        click.echo()
+        print_table((heading, "precision", "recall", "F1"), table)
 
 
 def _ago(moment: float) -> str:

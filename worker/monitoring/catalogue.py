@@ -69,6 +69,9 @@ CHECKPOINT_SECONDS = _histogram("checkpoint_seconds", _REQUEST_BUCKETS, "Time to
 CHECKPOINT_BYTES = _counter("checkpoint_bytes_total", "Bytes written in checkpoints.")
 FAILURES = _counter("failures_total", "Faults after which a loop paused and tried again.", "role")
 REQUESTS = _counter("requests_total", "Requests answered.", "listener", "operation", "status")
+FAILED_REQUESTS = _counter(
+    "failed_requests_total", "Those that failed through no fault of the client.", "listener"
+)
 REQUEST_SECONDS = _histogram("request_seconds", _REQUEST_BUCKETS, "Time to answer a request.", "listener")
 
 # How this process stands.

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 DeadLetterKind = Literal["empty", "unreadable", "wrong_topic", "too_large"]
 
+_OUR_FAULTS = ("500", "503", "EX_SOFTWARE", "EX_TEMPFAIL")
 _VERDICTS = list(product(("new", "corrected"), LEARNERS, ("right", "false_alarm", "miss")))
 
 
@@ -29,6 +30,8 @@ def start_at_zero() -> None:
             catalogue.DEAD_LETTERS.labels(role, kind)
     for role in ("learner", "classifier", "trainer", "follower"):
         catalogue.FAILURES.labels(role)
+    for listener in ("spamd", "http"):
+        catalogue.FAILED_REQUESTS.labels(listener)
     for outcome in Outcome:
         catalogue.OUTCOMES.labels(outcome)
     for labels in _VERDICTS:
@@ -68,3 +71,5 @@ def failed(role: str) -> None:
 def answered(event: RequestEvent) -> None:
     catalogue.REQUESTS.labels(event.listener, event.operation, event.status).inc()
     catalogue.REQUEST_SECONDS.labels(event.listener).observe(event.seconds)
+    if event.status in _OUR_FAULTS:
+        catalogue.FAILED_REQUESTS.labels(event.listener).inc()

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 COMMONEST_LABELS = 10
 DRIFT_LIMIT = 0.25  # The quality alert's threshold.
 
-_RECENT_HALF_LIFE = 100  # In labels.
+_RECENT_HALF_LIFE = 200  # In labels. With half as many, chance alone can pass the drift limit.
 _STEADY_HALF_LIFE = 2000
 _USUAL_HALF_LIFE_SECONDS = 24 * 3600
+_FEWEST = 10  # A ratio of fewer labels than this is not reported.
 _ENOUGH_LABELS = 200  # Fewer can be all right by luck, and would set a standard that cannot be kept.
 _LEAST_F1 = 0.4  # A share of a lower F1 than this is mostly noise.
 _NOTES, _QUALITY, _NOTES_KEPT = "notes", b"quality", 16
@@ -53,15 +54,15 @@ class Tally(Struct, frozen=True, array_like=True):
             "recall": self.right + self.misses,
             "f1": self.labels,
         }
-        return {name: self.right / whole if whole else None for name, whole in wholes.items()}
+        return {name: self.right / whole if whole >= _FEWEST else None for name, whole in wholes.items()}
 
     @property
     def f1(self) -> float:
-        return self.measures()["f1"] or 0.0
+        return self.right / self.labels if self.labels else 0.0
 
 
 class Quality(Struct, frozen=True):
-    """Precision, recall and F1 by learner and by label. None is a ratio of nothing."""
+    """Precision, recall and F1 by learner and by label. None where there is too little to go on."""
 
     learners: dict[str, dict[str, float | None]]
     labels: dict[str, dict[str, float | None]]
@@ -95,7 +96,7 @@ class QualityRecord(Struct, frozen=True):
         )
 
     def summary(self) -> Quality | None:
-        if not self.learners:
+        if self.steady.labels < _FEWEST:
             return None
         usual = self.usual_f1 or 0
         return Quality(

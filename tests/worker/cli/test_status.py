@@ -1,0 +1,31 @@
+import re
+
+from tests.stories import at_random, stories
+
+
+def test_with_no_model_it_says_so_and_leaves_nothing_behind(cli, state):
+    assert "nothing has been learned yet" in cli("status").stdout
+    assert not state.exists()
+
+
+def test_a_healthy_model_needs_no_attention_and_a_failing_one_says_why(cli):
+    def stream(documents):
+        for start in range(0, len(documents), 60):
+            cli("send", records=documents[start : start + 60])
+            cli("run", "--until-idle", "--role", "learner")
+
+    cli("learn", records=stories(90))
+    stream(stories(240, 100))
+    cli("retrain")
+    shown = cli("status").stdout
+    assert "330 documents with 3 labels" in shown
+    assert re.search(r"F1 (0\.9\d|1\.00) lately, and usually", shown)
+    assert re.search(r"^grain +[01]\.\d{3}", shown, re.MULTILINE)
+    assert "Attention" not in shown
+
+    stream(at_random(stories(300, 1000)))
+    cli("send", records=stories(2, 2000) + stories(5, labeled=False))
+    shown = cli("status").stdout
+    assert "2 to be learned, 5 to be classified" in shown
+    for concern in ("no learner is running", "no trainer is running", "Quality has fallen by"):
+        assert concern in shown
