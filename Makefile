@@ -8,7 +8,7 @@ demo: .venv/installed  ## Stream the bundled sample through the worker.
 	$(BIN)/expert-pool demo
 
 test: .venv/installed-dev  ## Tests that need Redis or Kafka skip where those cannot be started.
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -ra --durations 10
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -ra --durations 10
 
 check: .venv/installed-dev  ## Format, lint, types and import directions.
 	$(BIN)/ruff format --check .
@@ -20,7 +20,7 @@ FAULTS ?= 200
 SEED ?= 1
 faults: .venv/installed-dev  ## The fault suite's long mode.
 	EXPERT_POOL_TEST_FAULTS=$(FAULTS) EXPERT_POOL_TEST_SEED=$(SEED) \
-		$(BIN)/pytest --timeout 0 --capture no tests/faults/test_faults.py
+		$(BIN)/pytest --capture no tests/faults/test_faults.py
 
 servers: .venv/installed  ## A local Kafka and Redis, until Ctrl-C.
 	$(BIN)/python -m worker.local

@@ -1,6 +1,5 @@
 """From a URL to a client of one Redis server, of a Sentinel's master, or of a Cluster."""
 
-import os
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +11,7 @@ from redis.connection import parse_url
 from redis.retry import Retry
 
 from expert_pool.errors import ExpertPoolError
+from expert_pool.tls import client_context
 
 _FORMS = (
     "redis://[user:password@]host:port[/db], redis+sentinel://host:port,host:port/service[/db],"
@@ -21,7 +21,8 @@ _URL = re.compile(
     r"(?P<scheme>rediss?)(?:\+(?P<kind>sentinel|cluster))?://(?P<login>[^/?#]*@)?(?P<hosts>[^/?#@]+)"
     r"(?:/(?P<service>[^/?#@]+?))??(?P<db>/\d*)?(?P<query>\?[^#@]*)?"
 )
-_TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password", "ssl_check_hostname"}
+_TLS_CREDENTIALS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password")
+_TLS_OPTIONS = {*_TLS_CREDENTIALS, "ssl_check_hostname"}
 _SENTINEL_OPTIONS = {"sentinel_username", "sentinel_password"}
 _TIMEOUTS = {"socket_timeout": 10.0, "socket_connect_timeout": 5.0}
 
@@ -73,9 +74,6 @@ class RedisAddress:
             raise ExpertPoolError(
                 f"a Redis URL of this kind takes only the options {', '.join(sorted(known))}"
             )
-        for name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
-            if name in self._options and not os.access(self._options[name], os.R_OK):
-                raise ExpertPoolError(f"the Redis URL's {name}, {self._options[name]}, cannot be read")
         if self._kind == "cluster" and self._options.pop("db", 0):
             raise ExpertPoolError("a Redis Cluster has only database 0: take the number out of the URL")
 
@@ -83,6 +81,8 @@ class RedisAddress:
         options: dict[str, Any] = {**_TIMEOUTS, **self._options}
         if self._is_tls:
             options["ssl"] = True
+            # redis-py makes a context of its own, and would report a bad file as a lost connection.
+            client_context("Redis", *map(options.get, _TLS_CREDENTIALS))
         # One immediate retry replaces a connection that the server closed while it was idle. Longer
         # waits are the caller's business. Every command that the store sends is safe to repeat.
         retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))

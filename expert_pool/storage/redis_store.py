@@ -108,10 +108,11 @@ class RedisStore:
     @contextmanager
     def _connected(self) -> Iterator[Any]:
         try:
-            if self._client is None:
-                self._client = self._address.connect()
-            yield self._client
+            self._client = client = self._client or self._address.connect()
+            yield client
         except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+            if isinstance(error, exceptions.ReadOnlyError):
+                self._client = None  # A hosted Redis fails over by pointing its name at another server.
             raise _explained(error, f"Redis at {self._address}") from error
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, errors
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
-from producers.topics.kafka_network import network, tls_context
+from expert_pool.tls import client_context
+from producers.topics.kafka_network import network
 from producers.topics.kafka_options import KafkaOptions
 from producers.topics.kafka_producer import BulkProducer
 
@@ -40,6 +41,7 @@ class KafkaClients:
         self.options = options
         self.timeout_ms = round(options.timeout_seconds * 1000)
         self.connect_seconds = options.timeout_seconds / 3
+        tls_files = options.ca_file, options.cert_file, options.key_file
         self._common = {
             "bootstrap_servers": options.servers,
             "client_id": "expert-pool",
@@ -47,7 +49,9 @@ class KafkaClients:
             "request_timeout_ms": self.timeout_ms // 2,
             "reconnect_backoff_max_ms": 1000,
             "security_protocol": options.protocol,
-            "ssl_context": tls_context(options) if options.uses_tls else None,
+            "ssl_context": client_context("Kafka", *tls_files, options.key_password)
+            if options.uses_tls
+            else None,
             "sasl_mechanism": options.sasl_mechanism if options.uses_sasl else None,
             "sasl_plain_username": options.username,
             "sasl_plain_password": options.password,

@@ -47,20 +47,3 @@ class _Manager(KafkaConnectionManager):
         # A broker hangs up on a wrong password so fast that its reason is often never read.
         elif self._options.uses_sasl and connection.broker_version_data and not isinstance(error, _TIMEOUTS):
             self._refusals.append("refused the login: check the Kafka username, password and SASL mechanism")
-
-
-def tls_context(options: KafkaOptions) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=options.ca_file)
-        if options.cert_file:
-            # With no password at all, OpenSSL would stop to ask for one.
-            context.load_cert_chain(options.cert_file, options.key_file, options.key_password or "")
-    except OSError as error:
-        files = ", ".join(
-            str(path) for path in (options.ca_file, options.cert_file, options.key_file) if path
-        )
-        raise ExpertPoolError(
-            f"Kafka's TLS files ({files}) cannot be used: {error.strerror}."
-            " They must be PEM, and an encrypted key needs its password"
-        ) from error
-    return context

@@ -34,7 +34,16 @@ def undisturbed(file, tmp_path_factory):
 
 def learning(file, state, **options):
     return started(
-        "learn", file, "--state", state, "--lease-seconds", 1, "--window-documents", 500, **options
+        "learn",
+        file,
+        "--state",
+        state,
+        "--lease-seconds",
+        1,
+        "--window-documents",
+        500,
+        "--keep-order",
+        **options,
     )
 
 

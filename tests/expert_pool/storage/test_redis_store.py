@@ -112,6 +112,20 @@ def test_a_store_outlives_a_restart(store, server):
     assert dict(store.scan("hash")) == {b"a": b"1", b"b": b"2"}
 
 
+def test_a_master_that_became_a_replica_is_dialled_afresh(store, admin):
+    admin.replicaof(HOST, free_port())
+    for attempt in (
+        lambda: store.write("learner", "ann", 2, {}),
+        lambda: store.renew("learner", "ann", LONG),
+    ):
+        with pytest.raises(UnavailableError):
+            attempt()
+    admin.replicaof("NO", "ONE")
+    connections = admin.info("stats")["total_connections_received"]
+    use_every_operation(store)
+    assert admin.info("stats")["total_connections_received"] > connections
+
+
 def test_a_redis_that_was_emptied_fences_its_learner(store, admin):
     admin.flushall()
     assert not store.renew("learner", "ann", LONG)
@@ -166,6 +180,7 @@ def test_tls_checks_both_ends(running, tmp_path, certificates, connect):
             (HOST, "", "is not trusted"),
             ("localhost", tls_query(certificates), "Hostname mismatch"),
             (HOST, tls_query(certificates, "absent.pem"), "absent.pem"),
+            (HOST, tls_query(certificates).rpartition("&")[0], "needs its password"),
         ]:
             assert expected in lasting_error(lambda: connect(f"rediss://{host}:{port}{query}").count("hash"))  # noqa: B023
         with pytest.raises(ExpertPoolError):
@@ -232,6 +247,12 @@ def test_a_model_keeps_to_one_shard_and_follows_it(running, tmp_path, connect):
             admins[node].cluster("SETSLOT", slot, "NODE", target)
         use_every_operation(store)
         assert (store.sequence("learner"), admins[home].dbsize()) == (2, 0)
+
+        new_home.kill()
+        with pytest.raises(UnavailableError):
+            store.count("hash")
+        new_home.start()
+        assert eventually(lambda: store.sequence("learner")) == 2
 
 
 @pytest.mark.parametrize(
