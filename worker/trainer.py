@@ -48,7 +48,11 @@ def run_trainer(connections: Connections, stopping: threading.Event) -> None:
 
 
 def changes_untrained(head: Head, catalog: Catalog) -> int:
-    return head.summary.revision - max((entry.revision for entry in catalog.entries), default=0)
+    """New settings count as one change."""
+    if not catalog.entries:
+        return head.summary.revision
+    changes = head.summary.revision - max(entry.revision for entry in catalog.entries)
+    return changes + (head.settings != catalog.entries[-1].settings)
 
 
 def is_due(head: Head, catalog: Catalog, settings: Settings, now: float) -> bool:
@@ -80,7 +84,7 @@ def retrain(store: Store, model: "Classifier | None" = None) -> Catalog:
         model = Snapshot(head, state, tables={"window": window}).to_model(Decision())
     if live := catalog.find(catalog.live):
         model.use(read_version(store, live))
-    return publish(store, model.train(), revision)
+    return publish(store, model.train(), revision, model.settings)
 
 
 def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:

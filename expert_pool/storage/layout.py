@@ -99,6 +99,7 @@ class Entry(Struct, frozen=True):
     revision: int  # It reflects every change up to this one.
     checksum: bytes
     held_back: bool = False
+    settings: ModelSettings | None = None  # Those that it was trained with.
 
 
 class Catalog(Struct, frozen=True):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.settings import ModelSettings
 from expert_pool.storage import layout
 from expert_pool.storage.layout import Catalog, DamagedModelError, Entry
 from expert_pool.storage.lease import PUBLISHER, Lease
@@ -20,7 +21,9 @@ _LEASE_SECONDS = 5
 _PATIENCE_SECONDS = 30
 
 
-def publish(store: Store, version: "Version", revision: int) -> Catalog:
+def publish(
+    store: Store, version: "Version", revision: int, settings: ModelSettings | None = None
+) -> Catalog:
     """Keep a version, and make it live unless it is clearly worse, out of date, or a rollback holds."""
     with _editing(store) as (lease, catalog):
         number = catalog.entries[-1].info.number + 1 if catalog.entries else 1
@@ -30,7 +33,10 @@ def publish(store: Store, version: "Version", revision: int) -> Catalog:
         live = catalog.find(catalog.live)
         if not (held_back or catalog.pinned or (live and live.revision > revision)):
             catalog = replace(catalog, live=number)
-        entries = [*catalog.entries, Entry(version.info, revision, layout.checksum(sealed), held_back)]
+        entries = [
+            *catalog.entries,
+            Entry(version.info, revision, layout.checksum(sealed), held_back, settings),
+        ]
         catalog = replace(catalog, entries=entries)
         kept = {catalog.live, _before_live(catalog), *range(number + 1 - VERSIONS_KEPT, number + 1)}
         trimmed = {

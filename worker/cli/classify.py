@@ -41,6 +41,9 @@ def classify(
         model = Follower(connections.store, settings.decision).model if is_stored else Classifier()
     if model.warming_up:
         note(f"Note: {settings.location} is warming up: {model.warming_up}")
+    named = settings.decision.label_loss_ratios | settings.decision.label_target_precisions
+    for label in named.keys() - set(model.labels):
+        note(f"Note: the model has no label {label!r}, so its threshold has no effect")
     for batch in batches(documents, reads_pipe(paths)):
         predictions = model.classify(
             batch, learner=learner, all_scores=settings.all_scores, explain=settings.explain

@@ -71,6 +71,10 @@ def test_learning_the_same_file_again_changes_nothing(taught):
     ]
 
 
+def test_new_settings_bring_a_retrain_with_no_new_documents(taught):
+    assert "version 2" in taught("learn", "--negative-tests", records=stories(150)).stderr
+
+
 def test_learn_ends_the_same_for_grouped_input_and_beside_a_live_worker(taught, live_worker):
     grouped = sorted(stories(150), key=lambda story: story.labels)
     with live_worker(model="beside"):
@@ -115,6 +119,7 @@ def test_reading_a_model_that_is_not_there_creates_nothing(cli, state):
 
 def test_the_decision_is_the_classifying_command_s_own(taught):
     assert labels_given(taught, "--loss-ratio=oil=1e12")[0] == ["grain", "oil"]
+    assert "no label 'Oil'" in taught("classify", "--loss-ratio=Oil=2", records=UNSEEN).stderr
     nothing_known = [Document(text="zzz")]
     assert len(taught("classify", "--exclusive", records=nothing_known).json()[0]["labels"]) == 1
 
