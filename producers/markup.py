@@ -38,4 +38,4 @@ def _shortened(tag: re.Match[str]) -> str:
     if len(tag[0]) <= _LONGEST_TAG:
         return tag[0]
     # Its end is kept, because what looks like a tag inside a script runs on into "</script".
-    return f"{tag[0][:20]} {tag[0][-20:]}".replace("=", " ")
+    return re.sub("[=>]", " ", f"{tag[0][:20]} {tag[0][-20:]}")

@@ -26,7 +26,7 @@ def parse_json(text: str) -> Any:
             return _decode_json(text)
         except msgspec.DecodeError:
             # Python writes NaN for a missing cell, and JavaScript half of an emoji that it cut.
-            return json.loads(text)
+            return json.loads(well_formed(json.dumps(json.loads(text), ensure_ascii=False)))
     except RecursionError:
         raise limits.too_deep() from None
     except ValueError as error:
@@ -61,28 +61,38 @@ def look_up(values: Any, path: str) -> Any:
     return values
 
 
+def is_instruction(values: Mapping[str, Any]) -> bool:
+    kind = values.get("type")
+    return isinstance(kind, str) and kind in _INSTRUCTIONS and not (values.get("title") or values.get("text"))
+
+
 def record_from(values: Mapping[str, Any]) -> Record:
     """The record that an object with our own key names stands for."""
+    if "type" in values and is_instruction(values):
+        return _instruction(_INSTRUCTIONS[values["type"]], values)
+    try:
+        document = msgspec.convert(values, Document)
+    except msgspec.ValidationError:
+        document = _liberal_document(values)
+    return checked(document)
+
+
+def _liberal_document(values: Mapping[str, Any]) -> Document:
     get = values.get
-    kind = get("type")
-    if isinstance(kind, str) and kind in _INSTRUCTIONS and not (get("title") or get("text")):
-        return _instruction(_INSTRUCTIONS[kind], values)
     source, version = get("source"), get("version")
-    return checked(
-        Document(
-            id=scalar_text(get("id"), "id"),
-            # Other schemas use these two names for objects of their own.
-            source=scalar_text(source, "source") if isinstance(source, str | int) else "",
-            version=_version(version) if isinstance(version, str | int | float) else None,
-            title=_text(get("title"), "title"),
-            text=_text(get("text"), "text"),
-            fields=_fields(get("fields")),
-            labels=_labels(get("labels")),
-            add_labels=_labels(get("add_labels")),
-            remove_labels=_labels(get("remove_labels")),
-            meta=get("meta"),
-            labeled_at=_time(get("labeled_at")),
-        )
+    return Document(
+        id=scalar_text(get("id"), "id"),
+        # Other schemas use these two names for objects of their own.
+        source=scalar_text(source, "source") if isinstance(source, str | int) else "",
+        version=_version(version) if isinstance(version, str | int | float) else None,
+        title=_text(get("title"), "title"),
+        text=_text(get("text"), "text"),
+        fields=_fields(get("fields")),
+        labels=_labels(get("labels")),
+        add_labels=_labels(get("add_labels")),
+        remove_labels=_labels(get("remove_labels")),
+        meta=get("meta"),
+        labeled_at=_time(get("labeled_at")),
     )
 
 

@@ -41,8 +41,8 @@ _FASTTEXT = re.compile(r"\A\s*+[^\n]*[ \t]__label__\S|^__label__\S", re.MULTILIN
 
 
 def format_of(source: Source, file_name: str) -> Format:
-    for start, what in _NOT_READ.items():
-        if re.match(start, source.head):
+    for signature, what in _NOT_READ.items():
+        if re.match(signature, source.head):
             raise InvalidRecordError(f"this is {what}")
     extension = _EXTENSION.search(file_name.lower())
     named = source.options.format or _BY_EXTENSION.get(extension[1] if extension else "")

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-import msgspec
-
 from expert_pool.errors import InvalidRecordError
-from expert_pool.records import Document, Record
+from expert_pool.records import Record
 from producers.inputs.columns import chosen_names, listed, match_columns, plain_name
 from producers.inputs.json_values import json_values
 from producers.inputs.labels import empty_labels
 from producers.inputs.source import Source
 from producers.news.ninjs import is_ninjs, ninjs_record
-from producers.objects import as_object, checked, look_up, parse_json, record_from
+from producers.objects import as_object, is_instruction, look_up, parse_json, record_from
 
 _MAX_REMEMBERED_KEYS = 200
 
@@ -54,17 +52,13 @@ class _Rows:
             return ninjs_record(values, self._source.options)
         if renaming:
             values = values | {part: look_up(values, name) for part, name in renaming.items()}
-        if not (values.get("text") or values.get("title") or values.get("fields") or "type" in values):
+        if not (values.get("text") or values.get("title") or values.get("fields") or is_instruction(values)):
             self._check_is_feedback(values, keys)
         if "labels" in self._chosen and values["labels"] is None:
             self._source.report.note(f"rows with no {self._chosen['labels']!r}, left unlabelled")
         elif isinstance(values.get("labels"), str):
             values["labels"] = self._labels(values["labels"])
-        try:
-            document = msgspec.convert(values, Document)
-        except msgspec.ValidationError:
-            return record_from(values)
-        return checked(document) if document.text and "type" not in values else record_from(values)
+        return record_from(values)
 
     def _renaming(self, keys: tuple[str, ...]) -> dict[str, str] | None:
         """The parts that rows with these keys call something else. None if they are ninjs items."""

@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from itertools import chain, islice
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -84,8 +85,11 @@ def read_source(source: Source, kind: Format, folder_label: str | None = None) -
     module, function = _READERS[kind]
     records = getattr(importlib.import_module(f"producers.{module}"), function)(source)
     given = options.labels
-    if given is None and folder_label and kind in _LABELED_BY_FOLDER and not options.ignore_labels:
-        given = (folder_label,)
+    if given is None and folder_label and not options.ignore_labels:
+        first = list(islice(records, 2 if kind == "json" else 0))
+        records = chain(first, records)
+        if kind in _LABELED_BY_FOLDER or (len(first) == 1 and not _is_labeled(first[0])):
+            given = (folder_label,)
     if given and kind in _MAIL:
         given = tuple(SPAM if label.lower() == SPAM else label for label in given if label.lower() != HAM)
     for record in records:
@@ -105,6 +109,10 @@ def read_source(source: Source, kind: Format, folder_label: str | None = None) -
         yield record
 
 
+def _is_labeled(record: Record) -> bool:
+    return not isinstance(record, Document) or record.is_labeled
+
+
 def _standard_input() -> io.BufferedReader:
     stream = sys.stdin.buffer
-    return stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
+    return stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[arg-type]

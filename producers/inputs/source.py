@@ -42,7 +42,11 @@ class Source:
         for chunk in self._rest:
             self.head += chunk
             # Rows that trickle in through a pipe must not wait for more to come.
-            if len(self.head) >= _HEAD_BYTES or _WHOLE_FIRST_ROW.match(self.head):
+            if (
+                len(self.head) >= _HEAD_BYTES
+                or options.format == "lines"
+                or _WHOLE_FIRST_ROW.match(self.head)
+            ):
                 break
 
     def problem(self, line: int, cause: object) -> None:

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Record
@@ -91,48 +91,48 @@ class _Table:
     def __init__(self, header: _Header, source: Source) -> None:
         self._source = source
         self._names = header.names[: max(i for i, name in enumerate(header.names, 1) if name or i == 1)]
-        self._plain_names = list(map(plain_name, self._names))
+        self._plain_header = plain_name("".join(self._names))
+        self._longest_filler = len("".join(self._names)) + _MAX_NAME_LENGTH
         columns = match_columns(self._names, source.options, source.report)
         for part, name in chosen_names(source.options).items():
             if part not in columns:
                 raise InvalidRecordError(f"there is no column {name!r} among {listed(self._names)}")
         self._positions = {part: self._names.index(name) for part, name in columns.items()}
+        self._label_edits = columns.keys() & {"add_labels", "remove_labels"}
         self._holds_many = plain_name(columns.get("labels", "")) in LIST_NAMES
 
     def record(self, cells: list[str]) -> Record | None:
-        width = len(self._names)
         joined = "".join(cells)
-        if not joined or joined.isspace():
+        if len(joined) < self._longest_filler and self._is_filler(joined):
             return None
         self._source.check_text(joined)
-        if len(cells) < width or "".join(cells[width:]).strip():
+        width = len(self._names)
+        if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
             raise InvalidRecordError(
                 f"the row has {len(cells)} cells and the header {width}; "
                 "a cell that holds the delimiter or a line break needs quotes"
             )
-        if all(
-            len(c) <= _MAX_NAME_LENGTH and plain_name(c) == n
-            for c, n in zip(cells, self._plain_names, strict=False)
-        ):
-            return None  # The header again, where files were joined end to end.
-        if len(joined) < _MAX_NAME_LENGTH and _TOTALS.fullmatch(joined):
-            self._source.report.note("rows of totals, skipped")
-            return None
-        row = {part: cells[position].strip() for part, position in self._positions.items()}
-        values: dict[str, object] = dict(row)
-        if "id" in row:
-            values["id"] = None if row["id"] in MISSING else exact(row["id"], "id")
-        if version := row.get("version"):
-            values["version"] = int(version) if version.isdecimal() and len(version) < 19 else version
-        if "labels" in row and not (
-            self._source.options.ignore_labels and (row.get("text") or row.get("title"))
-        ):
-            values["labels"] = cell_labels(row["labels"], self._holds_many, self._source)
-        for part in ("add_labels", "remove_labels"):
-            values[part] = cell_labels(row[part], True, self._source) if row.get(part) else None
-        if "text" in row and not (row["text"] or row.get("title")):
+        row: dict[str, Any] = {part: cells[position].strip() for part, position in self._positions.items()}
+        has_text = row.get("text") or row.get("title")
+        if "text" in row and not has_text:
             raise InvalidRecordError("the row has no text")
-        return record_from(values)
+        if "id" in row:
+            row["id"] = None if row["id"] in MISSING else exact(row["id"], "id")
+        if (version := row.get("version")) and version.isdecimal() and len(version) < 19:
+            row["version"] = int(version)
+        if "labels" in row:
+            is_wanted = not (self._source.options.ignore_labels and has_text)
+            row["labels"] = cell_labels(row["labels"], self._holds_many, self._source) if is_wanted else None
+        for part in self._label_edits:
+            row[part] = cell_labels(row[part], True, self._source) if row[part] else None
+        return record_from(row)
+
+    def _is_filler(self, joined: str) -> bool:
+        """Whether the row is empty, a total, or the header again where files were joined end to end."""
+        if _TOTALS.fullmatch(joined):
+            self._source.report.note("rows of totals, skipped")
+            return True
+        return not joined.strip() or plain_name(joined) == self._plain_header
 
 
 class _Rows:

@@ -43,7 +43,7 @@ def codec_for(charset: str | None) -> str | None:
     known = webencodings.lookup(name)
     if known and known.name not in ("replacement", "x-user-defined"):
         return known.codec_info.name
-    codec = aliases.get(name.replace("-", "_").removeprefix("cp"), "")
+    codec = aliases.get(name.replace("-", "_").removeprefix("cp").lstrip("_"), "")
     return codec if _PYTHON_CHARSET.match(codec) else None
 
 
@@ -56,7 +56,7 @@ def undeclared_codec(data: bytes, nearby: str | None = None) -> str | None:
         return _MAIL_CODECS["iso-2022-jp"] if b"\x1b$B" in data else None
     if "\ufffd" not in data.decode(errors="replace"):
         return "utf-8"
-    if nearby and nearby != "utf-8":
+    if nearby and not nearby.startswith("utf"):
         return nearby
     import chardet
 

@@ -44,7 +44,7 @@ def header_fields(message: Message, codec: str | None) -> dict[str, str]:
         for written, value in message.raw_items()
         if (name := written.lower()) not in _LEFT_OUT and not name.startswith(_LEFT_OUT_PREFIXES)
     ]
-    codec = undeclared_codec(_as_written("\n".join([value for _, value in headers])), codec)
+    codec = undeclared_codec(_as_written("\n".join([value for _, value in headers])), codec) or codec
     fields: dict[str, str] = {}
     for name, value in headers:
         if not (text := header_text(value, codec)):
@@ -64,7 +64,7 @@ def header_text(value: str, codec: str | None) -> str:
     if not value.isascii() or "\x1b" in value:
         value = decode(_as_written(value), codec)
     if "=?" in value:
-        value = _decode_words(value)
+        value = _decode_words(value, codec)
     return value[:MAX_HEADER_TEXT]
 
 
@@ -72,7 +72,7 @@ def _as_written(value: str) -> bytes:
     return value.encode(errors="surrogateescape")
 
 
-def _decode_words(value: str) -> str:
+def _decode_words(value: str, usual_codec: str | None) -> str:
     # email.header.decode_header gives up on a whole header for one bad word, and mangles raw UTF-8.
     pieces: list[tuple[str | None, bytes]] = []
     position = 0
@@ -80,7 +80,10 @@ def _decode_words(value: str) -> str:
         between = value[position : word.start()]
         if between.strip():
             pieces.append(("utf-8", between.encode()))
-        pieces.append((codec_for(word[1].partition("*")[0]), _word_bytes(word[2], word[3].encode())))
+        data = _word_bytes(word[2], word[3].encode())
+        pieces.append(
+            (codec_for(word[1].partition("*")[0]) or (None if data.isascii() else usual_codec), data)
+        )
         position = word.end()
     pieces.append(("utf-8", value[position:].encode()))
     # Mailers split words in the middle of a character, so neighbours are joined before decoding.

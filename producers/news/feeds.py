@@ -110,7 +110,7 @@ def _document(entry: Any, site: str, links: Counter[str | None], source: Source)
         identity = f"{site}#{identity}"  # "17" is unique only within its own feed.
     body = next(filter(None, map(_words, entry.get("content", ()))), "")
     meta = {"link": link, "published": _time(entry, "published_parsed")}
-    document = Document(
+    return Document(
         id=identity and well_formed(identity),
         version=_time(entry, "updated_parsed"),
         title=_words(entry.get("title_detail")),
@@ -118,7 +118,6 @@ def _document(entry: Any, site: str, links: Counter[str | None], source: Source)
         labels=_categories(entry) if source.options.category_labels else None,
         meta={name: value for name, value in meta.items() if value} or None,
     )
-    return document
 
 
 def _words(content: Any) -> str:
