@@ -33,6 +33,7 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     remove_labels: list[str] | None = None
     meta: Any = None
     labeled_at: float | None = None  # Unix time, which `Forget` selects by. Defaults to arrival.
+    correction: bool | None = None  # Sent because the verdict was wrong, so no fair sample of quality.
 
     @property
     def has_text(self) -> bool:

@@ -35,6 +35,7 @@ class Admission(Struct, gc=False):
     identity: bytes
     example: Example
     earlier: Example | None
+    is_correction: bool
 
 
 class Memory:
@@ -75,7 +76,10 @@ class Memory:
             or self.window.size_bytes >> 20 >= self.settings.window_megabytes
         ):
             self._trim()
-        return Admission(Outcome.CORRECTED if earlier else Outcome.LEARNED, identity, example, earlier)
+        if earlier:
+            return Admission(Outcome.CORRECTED, identity, example, earlier, True)
+        is_correction = document.labels is None if document.correction is None else document.correction
+        return Admission(Outcome.LEARNED, identity, example, None, is_correction)
 
     def forget(self, wanted: Forget) -> list[bytes]:
         """Drop the examples that match, and return their identities."""

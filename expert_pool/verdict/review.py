@@ -26,7 +26,7 @@ class Reviewer:
         whole = len(admissions) <= MOST_REVIEWED_WHOLE
         if not whole:
             admissions = [
-                one for one in admissions if one.earlier or one.example.sequence % _SAMPLED_ONE_IN == 0
+                one for one in admissions if one.is_correction or one.example.sequence % _SAMPLED_ONE_IN == 0
             ]
         for part, batch in phraser.batches([admission.example for admission in admissions]):
             self._review(judge, decision, batch, admissions[part], whole)
@@ -37,7 +37,7 @@ class Reviewer:
         """`whole` says that these are all of the documents at hand, and so each error sets a precedent."""
         hearing = judge.hear(batch)
         truth = Truth([admission.example for admission in admissions]).of(judge.numbers, judge.since)
-        corrected = np.array([admission.earlier is not None for admission in admissions])
+        corrected = np.array([admission.is_correction for admission in admissions])
         log_odds = np.array([judge.log_odds(hearing, learner) for learner in LEARNERS])
         given = log_odds > np.array([judge.cuts(decision, learner) for learner in LEARNERS])[:, None]
         if decision.exclusive and len(judge.numbers):
