@@ -49,6 +49,7 @@ class SentinelPair:
 
     def cut_replication(self):
         """From now on the master acknowledges writes that its replica never gets."""
+        self._follow_master()
         eventually(self._sentinel_sees_replica, "Sentinel to find the replica")
         with client_of(self.replica, **self._login) as replica:
             replica.config_set("masteruser", "nobody")
@@ -56,8 +57,7 @@ class SentinelPair:
             replica.client_kill_filter(_type="master")
 
     def fail_over(self):
-        """Kill the master, have Sentinel promote the replica, and bring the old master back behind it."""
-        eventually(self._sentinel_sees_replica, "Sentinel to find the replica")
+        """After a cut: kill the master, have Sentinel promote the replica, and bring the master back."""
         self.master.kill()
         self._ask_sentinel("FAILOVER", SERVICE)
         promoted = str(self._fronts[self.replica.port])

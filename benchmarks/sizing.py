@@ -1,0 +1,94 @@
+"""What one Reuters story costs each part of a deployment: `python -m benchmarks.sizing`. Needs Linux."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import redis
+
+from benchmarks import corpora
+from benchmarks.stream_speed import COMMAND, command, options, send, unlabeled, wait_until
+from expert_pool import Document
+from expert_pool.storage.layout import read_root
+from worker.connections import Connections
+from worker.local.kafka_server import LocalKafka
+from worker.local.redis_server import LocalRedis
+from worker.positions import group_lag, learner_lag
+from worker.settings import Settings
+
+WARM_UP = 600
+TEST_COPIES = 20
+
+
+def main() -> None:
+    corpus = corpora.load("reuters-modapte")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalKafka(Path(folder, "kafka")) as kafka,
+        LocalRedis(Path(folder, "redis")) as store,
+        redis.Redis.from_url(store.url) as client,
+        Connections(Settings(kafka=kafka.hosts, redis=store.url, state=Path(folder, "state"))) as connections,
+    ):
+        assert kafka.process and store.process
+        settings, topics, names = connections.settings, connections.topics, connections.names
+        servers = {"Kafka": kafka.process.pid, "Redis": store.process.pid}
+
+        def meters(pid: int) -> dict[str, float]:
+            return {
+                **{
+                    f"µs of {name} CPU": 1e6 * cpu_seconds(each)
+                    for name, each in {"worker": pid, **servers}.items()
+                },
+                "bytes sent to Redis": client.info("stats")["total_net_input_bytes"],
+                "bytes kept in Redis": client.info("memory")["used_memory"],
+                "bytes kept in Kafka": sum(
+                    log.stat().st_size for log in kafka.folder.glob("data/expert-*/*.log")
+                ),
+            }
+
+        def measure(role: str, documents: list[Document], lag: Callable[[], int]) -> None:
+            with worker(settings, role) as pid:
+                readings = []
+                for part in (documents[:WARM_UP], documents[WARM_UP:]):
+                    send(connections, part)
+                    wait_until(lambda: not lag(), pause=0.2)
+                    readings.append(meters(pid))
+                count = len(documents) - WARM_UP
+                print(f"The {role} peaks at {peak_megabytes(pid):,.0f} MB. For each of {count:,} documents:")
+                for name, before in readings[0].items():
+                    print(f"  {(readings[1][name] - before) / count:8,.1f} {name}")
+
+        measure(
+            "learner",
+            corpus.train,
+            lambda: learner_lag(topics, names.labeled, read_root(connections.store)[0].topic),
+        )
+        command(settings, "retrain")
+        stories = [story for copy in range(TEST_COPIES) for story in unlabeled(corpus.test, f"{copy}-")]
+        measure("classifier", stories, lambda: group_lag(topics, names.unlabeled, settings.classifier_group))
+
+
+@contextmanager
+def worker(settings: Settings, role: str) -> Iterator[int]:
+    words = ["run", "--role", role, "--log-level", "warning", *options(settings)]
+    with subprocess.Popen([*COMMAND, *words]) as process:
+        try:
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_megabytes(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+if __name__ == "__main__":
+    main()
