@@ -18,7 +18,7 @@ class ListenerOptions(Struct, frozen=True, kw_only=True):
     spamd: str | None = None
     allow_tell: bool = False
     spamd_allow: tuple[str, ...] = ()
-    spamd_loss_ratio: float = 0.1
+    spamd_loss_ratio: float = 0.05
     spamd_min_examples: int = 1
     http: str | None = None
     http_token: str | None = None
