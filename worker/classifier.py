@@ -131,4 +131,5 @@ def _for_review(document: Document, prediction: Prediction) -> bytes:
         "scores": dict(list(prediction.scores.items())[:_LABELS_IN_A_REVIEW]),
         "model_version": prediction.model_version,
     }
-    return msgspec.json.encode(msgspec.to_builtins(fit(document)) | {"prediction": guess})
+    # Chosen for being hard, it is no more a fair sample of quality than a correction is.
+    return msgspec.json.encode(msgspec.to_builtins(fit(document)) | {"correction": True, "prediction": guess})

@@ -49,7 +49,8 @@ class RecentDocuments:
             # The topic may have been made anew, with something else in that place.
             if isinstance(found, Document) and found.identity() == feedback.identity():
                 version = found.version if feedback.version is None else feedback.version
+                texts = {"title": found.title, "text": found.text, "fields": found.fields}
                 return replace(
-                    feedback, title=found.title, text=found.text, fields=found.fields, version=version
+                    feedback, **texts, version=version, correction=feedback.correction is not False
                 )
         return feedback

@@ -122,7 +122,7 @@ def test_unsure_documents_go_to_review_and_can_be_sent_back(cli):
     ]
     reviews = cli("tail", "--review-queue", "--until-idle").json()
     assert [review["id"] for review in reviews] == unsure != []
-    assert set(reviews[0]) == {"id", "text", "prediction"}
+    assert set(reviews[0]) == {"id", "text", "correction", "prediction"}
 
 
 def test_a_pipeline_keeps_its_own_topics_and_fields(connections, cli):

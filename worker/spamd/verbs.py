@@ -65,7 +65,7 @@ class Verbs:
         document = replace(await self._read(request), source=_user(request))
         record: Record
         if "local" in to_set:
-            record, done = replace(document, labels=_labels(request)), "DidSet: local"
+            record, done = replace(document, labels=_labels(request), correction=True), "DidSet: local"
         else:
             record, done = Forget(id=document.id, source=document.source), "DidRemove: local"
         submitted = await self._service.submit([record], self._options.label_wait_seconds)
