@@ -1,4 +1,4 @@
-"""The Compose file, the manifests and the unit pass their validators, and start the worker with real options."""
+"""The Compose file, the manifests and the unit pass their validators, and use real options."""
 
 import re
 import sys

@@ -9,6 +9,7 @@ import shutil
 from types import SimpleNamespace
 
 import httpx
+import msgspec
 import pytest
 import yaml
 
@@ -75,9 +76,7 @@ def live(kafka_hosts, redis_url, running, missing, tmp_path_factory):
         def teach(documents):
             """In batches that are small enough for every document to be scored."""
             for start in range(0, len(documents), 60):
-                body = [
-                    {"id": d.id, "text": d.text, "labels": d.labels} for d in documents[start : start + 60]
-                ]
+                body = msgspec.to_builtins(documents[start : start + 60])
                 httpx.post(f"http://127.0.0.1:{http}/label", json=body, timeout=60).raise_for_status()
 
         eventually(lambda: len(prometheus.query("expert_pool_ready == 1")) == 2, "the first scrapes")
