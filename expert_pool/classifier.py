@@ -87,6 +87,7 @@ class Classifier:
         """Apply labelled documents and instructions in order. If one is invalid, none is applied."""
         records = checked(records, check_learnable)
         memory, now = self._memory, time.time()
+        rehearsal = None if self.settings.preset == "paper" else memory.state.rehearsal
         outcomes: list[Outcome] = []
         admissions: list[Admission] = []
         lessons: list[Lesson] = []
@@ -102,8 +103,9 @@ class Classifier:
             admissions.append(result)
             label_count = len(memory.state.taxonomy.names)
             lessons.append((result.example, label_count, result.earlier is None))
-            for example in memory.state.rehearsal.after(result.example, memory.window):
-                lessons.append((example, label_count, False))
+            if rehearsal:
+                for example in rehearsal.after(result.identity, result.example, memory.window, label_count):
+                    lessons.append((example, label_count, False))
         self._teach(admissions, lessons)
         for outcome, count in Counter(outcomes).items():
             self.outcomes[outcome.value] += count

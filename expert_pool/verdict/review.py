@@ -47,8 +47,8 @@ class Reviewer:
         wrong = given[0] != (truth > 0)
         _set_precedents(judge, batch, admissions, truth, wrong & (truth != 0) & (corrected | whole)[:, None])
         if judge.version:
-            # Corrections are errors by selection, and say nothing of how a learner does in general.
-            fair = truth * ~corrected[:, None]
+            # The learners have seen a relabelled document before, with the wrong labels.
+            fair = truth * np.array([[admission.earlier is None] for admission in admissions])
             version_loss, online_loss = (
                 np.logaddexp(0, -fair * judge.weighed(hearing.signals, weights))
                 for weights in (judge.version_weights, judge.online_weights)

@@ -14,6 +14,7 @@ SIGNALS = 10
 # A label has a weight for each signal, then the two sums at which its slope changes, and by how much.
 KNEES, BENDS = (10, 11), (12, 13)
 WEIGHTS = 14
+LONE_PRIOR = 20.0
 _LEADERS = 3
 _ROOT_HALF_BITS = np.float32(0.5**0.5).view(np.int32)
 _LOG_TWO = np.float32(np.log(2))
@@ -60,6 +61,11 @@ def gather(
             row[EXPERTS, column] = _log(row[EXPERTS, column])
         for signal in range(_LEADERS):
             _leads(row[signal], row[signal + _LEADERS])
+        if len(numbers) == 1:  # With no other label to lead, it leads "no label" by how much weight says so.
+            vote = votes[document, numbers[0]]
+            row[EXPERTS_LEAD, 0] = _log(
+                np.float32((vote[table.YES] + LONE_PRIOR) / (vote[table.NO] + LONE_PRIOR))
+            )
 
 
 @inline

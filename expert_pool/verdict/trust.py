@@ -23,17 +23,19 @@ class Trust:
         self.rule_weights = np.zeros(0, np.float32)
         self._evidence = np.zeros(0, np.float32)
         self._confidences = np.zeros(0, np.float32)
-        self._trained_at = 0.0
         self._stored = TrustState(b"", b"", 0.0)
+        self._trained_at = 0.0
 
     def use(self, version: Version | None) -> None:
+        """A follower may hear of a version's weights before it has the version, or after."""
         self._confidences = version.learned.rule_confidences if version else np.zeros(0, np.float32)
-        self._trained_at = version.info.trained_at if version else 0.0
-        # A follower may hear of the weights before it has their version.
-        is_stored = self._stored.trained_at == self._trained_at
-        self.rule_weights = (
-            np.frombuffer(self._stored.rule_weights, "<f4") if is_stored else self._confidences
-        ).copy()
+        self.rule_weights = self._confidences.copy()
+        if version and version.info.trained_at == self._stored.trained_at and self._stored.rule_weights:
+            self.rule_weights[:] = np.frombuffer(self._stored.rule_weights, "<f4", len(self._confidences))
+        if version and version.info.trained_at != self._trained_at:
+            # Where only errors are reported, no label could ever clear a version, so a new one gets a chance.
+            self._evidence /= 2
+            self._trained_at = version.info.trained_at
 
     def handed_over(self, numbers: NDArray[np.int64]) -> NDArray[np.float32]:
         """For each label, from 0 while the version is believed to 1 when only the pool is."""
@@ -59,12 +61,11 @@ class Trust:
             self.rule_weights[rule] = min(max(yes / (yes + no), 1e-3), self._confidences[rule])
 
     def state(self) -> TrustState:
-        return TrustState(
-            self._evidence.astype("<f4").tobytes(),
-            self.rule_weights.astype("<f4").tobytes(),
-            self._trained_at,
-        )
+        # Until a restored model is given its version, the stored weights are the only ones.
+        weights = self.rule_weights.astype("<f4").tobytes() or self._stored.rule_weights
+        return TrustState(self._evidence.astype("<f4").tobytes(), weights, self._trained_at)
 
     def restore_state(self, state: TrustState, version: Version | None) -> None:
-        self._evidence, self._stored = np.frombuffer(state.evidence, "<f4").copy(), state
+        self._evidence = np.frombuffer(state.evidence, "<f4").copy()
+        self._stored, self._trained_at = state, state.trained_at
         self.use(version)

@@ -147,7 +147,8 @@ def test_documents_from_before_a_label_count_against_it_unless_it_was_declared_n
         model = Classifier()
         model.learn([Document(id=f"a{n}", text=f"minutes of meeting {n}", labels=[]) for n in range(3)])
         model.learn([Document(id=f"b{n}", text=f"other {n}", labels=[]) for n in range(28)])
+        model.learn([Document(text=name, labels=[name]) for name in LABELS])
         model.learn([*declarations, Document(text="minutes of meeting cheap pills", labels=["spam"])])
-        return model.scores([Document(text="minutes of meeting")], "sleeping-experts")[0, 0]
+        return model.scores([Document(text="minutes of meeting")], "sleeping-experts")[0, -1]
 
     assert score_of_old_words() < score_of_old_words(DeclareLabel("spam")) - 0.1

@@ -30,6 +30,8 @@ def test_signals_and_their_weighted_sum(numbers):
         [[row[i] - max(np.delete(row, i), default=row[i]) for i in range(len(row))] for row in score]
         for score in scores
     ]
+    if len(numbers) == 1:
+        leads[0] = np.log((yes + s.LONE_PRIOR) / (no + s.LONE_PRIOR))
     expected = np.stack([*scores, *leads, linear - 1, rule, name.clip(max=1), np.ones_like(yes)], 1)
     assert found == pytest.approx(expected, abs=1e-4, rel=1e-5)
 
