@@ -79,12 +79,13 @@ def record_from(values: Mapping[str, Any]) -> Record:
 
 def _liberal_document(values: Mapping[str, Any]) -> Document:
     get = values.get
-    source, version = get("source"), get("version")
+    source, version, correction = get("source"), get("version"), get("correction")
     return Document(
         id=scalar_text(get("id"), "id"),
-        # Other schemas use these two names for objects of their own.
+        # Other schemas use these three names for values of their own.
         source=scalar_text(source, "source") if isinstance(source, str | int) else "",
         version=_version(version) if isinstance(version, str | int | float) else None,
+        correction=correction if isinstance(correction, bool) else None,
         title=_text(get("title"), "title"),
         text=_text(get("text"), "text"),
         fields=_fields(get("fields")),

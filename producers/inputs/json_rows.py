@@ -81,6 +81,7 @@ class _Rows:
             "addlabels",
             "removelabels",
             "labeledat",
+            "correction",
             "meta",
         }
         known |= {plain_name(name) for part, name in self._chosen.items() if part in ("id", "labels")}

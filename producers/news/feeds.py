@@ -114,7 +114,7 @@ def _document(entry: Any, site: str, links: Counter[str | None], source: Source)
         id=identity and well_formed(identity),
         version=_time(entry, "updated_parsed"),
         title=_words(entry.get("title_detail")),
-        text=body or _words(entry.get("summary_detail")) or html_text(entry.get("summary", "")),
+        text=body or _words(entry.get("summary_detail")) or html_text(entry.get("summary") or ""),
         labels=_categories(entry) if source.options.category_labels else None,
         meta={name: value for name, value in meta.items() if value} or None,
     )
@@ -123,7 +123,7 @@ def _document(entry: Any, site: str, links: Counter[str | None], source: Source)
 def _words(content: Any) -> str:
     if not content:
         return ""
-    value = well_formed(content.get("value", ""))
+    value = well_formed(content.get("value") or "")
     return html_text(value) if "html" in content.get("type", "") else value.strip()
 
 

@@ -144,3 +144,9 @@ def test_an_answer_that_trickles_is_given_up(web, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FETCH_SECONDS", 0.2)
     web.pages["/"] = trickle
     assert "no complete answer" in read(f"{web.url}/")[1].told[0]
+
+
+@pytest.mark.parametrize("empty", ["<description/>", "<summary/>", "<content/>", "<description><summary/>"])
+def test_an_empty_element_is_no_text(save, empty):
+    (record,) = read_clean(save("a.xml", rss(rss_item("a", empty))))
+    assert (record.title, record.text) == ("a", "")
