@@ -41,7 +41,8 @@ class VowpalWabbit:
     ) -> None:
         self._passes = passes
         self._numbers = {label: str(number) for number, label in enumerate(labels)}
-        self._options = f"--{reduction} {len(labels)} {options}"
+        # It skips a line with no label, so one more stands for none. A lone label needs no reduction.
+        self._options = f"--{reduction} {len(labels) + 1} {options}" if len(labels) > 1 else options
         self._folder = folder
         self._workspace: Any = None
 
@@ -66,11 +67,14 @@ class VowpalWabbit:
         return (self._folder / "model").stat().st_size
 
     def scores(self, documents: Sequence[Document]) -> Scores:
-        """Needs `--probabilities`."""
-        return np.array(self.classify(documents))
+        """Needs `--probabilities`. The binding appends them to those of the example that it reuses."""
+        return np.array([scores[-len(self._numbers) - 1 : -1] for scores in self.classify(documents)])
 
     def _line(self, document: Document) -> str:
-        return f"{','.join(self._numbers[label] for label in document.labels or ())} | {words(document)}"
+        if len(self._numbers) == 1:
+            return f"{1 if document.labels else -1} | {words(document)}"
+        numbers = ",".join(self._numbers[label] for label in document.labels or ()) or len(self._numbers)
+        return f"{numbers} | {words(document)}"
 
     def _write(self, documents: Sequence[Document]) -> Path:
         (self._folder / "lines").write_text("\n".join(map(self._line, documents)), "utf-8")
