@@ -51,6 +51,8 @@ def test_a_record_comes_back_from_json_and_from_msgpack(record):
         (b'\xef\xbb\xbf {"text": "a", "labels": NaN}', Document(text="a")),
         (b'{"text": "cut \\ud83d"}', Document(text="cut \ufffd")),
         (b'{"type": "forget", "text": "a", "source": {"name": "b"}}', Document(text="a")),
+        (b'{"id": 7, "text": "a", "correction": true}', Document(id="7", text="a", correction=True)),
+        (b'{"text": "a", "correction": "Fixes a date"}', Document(text="a")),
         (msgpack.packb({"text": b"a"}), Document(text="a")),
     ],
 )
