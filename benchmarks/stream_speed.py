@@ -22,10 +22,10 @@ from msgspec.structs import replace
 
 from benchmarks import corpora
 from benchmarks.corpora import Corpus
+from benchmarks.harness import classify, command, cpu_seconds, send, unlabeled, wait_until, worker
 from expert_pool import Classifier, Document
 from expert_pool.evaluation.metrics import counts_by_label, label_matrix, micro_average
 from expert_pool.storage.layout import read_root
-from producers.wire import encode
 from worker.classifier import StreamClassifier
 from worker.cli.batching import batches
 from worker.connections import Connections
@@ -36,11 +36,9 @@ from worker.sending import Sender
 from worker.service import Service
 from worker.settings import Settings
 
-COMMAND = [sys.executable, "-m", "worker"]
 RUNS = 3
 TEST_COPIES = 10
 LATENCY_LABELS = 200
-PATIENCE_SECONDS = 300
 
 
 def main() -> None:
@@ -185,30 +183,6 @@ def report_rates(title: str, peer: str, count: int, pairs: list[tuple[float, flo
     print(f"{title}: {ours:,.0f} documents a second, {ours / theirs:.2f}x {peer} ({theirs:,.0f})")
 
 
-def cpu_seconds(work: Callable[[], None]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
-
-
-def wait_until(condition: Callable[[], object], pause: float = 0.02) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit("The worker has stalled.")
-        time.sleep(pause)
-
-
-def unlabeled(documents: list[Document], prefix: str = "") -> list[Document]:
-    return [replace(document, id=f"{prefix}{document.id}", labels=None) for document in documents]
-
-
-def send(connections: Connections, documents: list[Document]) -> None:
-    sender = Sender(connections)
-    for batch in batches(documents):
-        sender.send(batch)
-
-
 def read_predictions(connections: Connections, count: int) -> dict[str, Any]:
     topic, predictions = connections.names.predictions, {}
     with closing(
@@ -240,32 +214,6 @@ def micro_f1(corpus: Corpus, predictions: list[dict[str, Any]]) -> float:
     given = [Document(labels=prediction["labels"]) for prediction in predictions]
     matrices = (label_matrix(documents, corpus.labels) for documents in (given, corpus.test))
     return micro_average(counts_by_label(*matrices)).f1
-
-
-def options(settings: Settings) -> list[str]:
-    return [f"--{name}={value}" for name in ("state", "kafka", "redis") if (value := getattr(settings, name))]
-
-
-def command(settings: Settings, name: str, documents: list[Document] | None = None) -> bytes:
-    lines = b"".join(encode(document) + b"\n" for document in documents or [])
-    return subprocess.run(
-        [*COMMAND, name, *options(settings)], input=lines, capture_output=True, check=True
-    ).stdout
-
-
-def classify(settings: Settings, documents: list[Document]) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in command(settings, "classify", documents).splitlines()]
-
-
-@contextmanager
-def worker(settings: Settings, role: str) -> Iterator[None]:
-    with subprocess.Popen(
-        [*COMMAND, "run", f"--role={role}", *options(settings)], stderr=subprocess.DEVNULL
-    ) as process:
-        try:
-            yield
-        finally:
-            process.terminate()
 
 
 @contextmanager

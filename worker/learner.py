@@ -12,7 +12,7 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from expert_pool.errors import ExpertPoolError, InvalidRecordError
+from expert_pool.errors import ExpertPoolError
 from expert_pool.records import Document, Outcome, Record
 from expert_pool.storage import layout
 from expert_pool.storage.journal import Journal
@@ -197,7 +197,7 @@ class Learner:
         if not polled:
             return
         started = time.monotonic()
-        messages, records = self._intake.read(polled, _learnable)
+        messages, records = self._intake.read(polled, submission.learnable)
         for message, record in zip(messages, records, strict=True):
             if isinstance(record, Document) and record.labeled_at is None:
                 record.labeled_at = message.timestamp  # The same on a replay, as the clock would not be.
@@ -231,9 +231,3 @@ class Learner:
         if (live := catalog.find(catalog.live)) and live != self._live:
             self.model.use(read_version(self._connections.store, live))
             self._live = live
-
-
-def _learnable(record: Record) -> Record:
-    if isinstance(record, Document) and not record.is_labeled:
-        raise InvalidRecordError('the document has no labels; to say that none applies, send "labels": []')
-    return record

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from expert_pool.records import Document, Outcome, Record
+from expert_pool.errors import InvalidRecordError
+from expert_pool.records import Document, Outcome, Record, check_document
 from expert_pool.storage.layout import Head
 from expert_pool.storage.store import Store
 from producers.topics.seam import Message, Positions
@@ -38,6 +39,10 @@ class Submission(Struct, frozen=True):
 
 def submit(connections: Connections, records: Sequence[Record]) -> Submission:
     topics, topic = connections.topics, connections.names.labeled
+    for record in records:
+        if isinstance(record, Document):
+            check_document(record)
+        learnable(record)
     batch = secrets.token_hex(8).encode()
     tickets = [b"%s-%d" % (batch, index) for index in range(len(records))]
     pairs = [
@@ -45,6 +50,12 @@ def submit(connections: Connections, records: Sequence[Record]) -> Submission:
         for ticket, record in zip(tickets, records, strict=True)
     ]
     return Submission(tickets, topics.identity(topic), topics.append(topic, pairs).wait())
+
+
+def learnable(record: Record) -> Record:
+    if isinstance(record, Document) and not record.is_labeled:
+        raise InvalidRecordError('the document has no labels; to say that none applies, send "labels": []')
+    return record
 
 
 def complete(connections: Connections, record: Record) -> Record:

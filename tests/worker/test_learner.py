@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from expert_pool import Classifier, Document, Forget, Outcome
-from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.errors import ExpertPoolError, InvalidRecordError, UnavailableError
 from expert_pool.storage.layout import read_root
 from expert_pool.storage.sqlite_store import SqliteStore
 from producers.topics.seam import PositionLostError
@@ -17,6 +17,7 @@ from tests.waiting import eventually, take
 from worker import learner
 from worker.connections import Connections
 from worker.sending import Sender
+from worker.service import Service
 from worker.settings import Settings
 
 
@@ -161,6 +162,13 @@ def test_submit_reports_each_outcome_once_it_is_visible(live_worker):
         Outcome.UNKNOWN_ID,
         Outcome.FORGOTTEN,
     ]
+
+
+@pytest.mark.parametrize("bad", [Document(labels=["no text"]), Document(text="no labels")])
+def test_submit_appends_nothing_if_a_record_is_bad(connections, bad):
+    with pytest.raises(InvalidRecordError):
+        Service(connections).submit([*stories(1), bad], 0)
+    assert connections.topics.ends(connections.names.labeled) == {0: 0}
 
 
 def test_submit_with_no_learner_is_durable_but_not_visible(connections, live_worker, state):

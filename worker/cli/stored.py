@@ -12,7 +12,6 @@ from worker.settings import Settings
 
 if TYPE_CHECKING:
     from expert_pool.classifier import Classifier
-
     from worker.connections import Connections
     from worker.delivery import Delivery
 
