@@ -69,7 +69,7 @@ def live(kafka_hosts, redis_url, running, missing, tmp_path_factory):
     with (
         Connections(Settings(kafka=kafka_hosts, redis=redis_url, model=MODEL)) as connections,
         monitored(*where, "--role", "learner") as learner,
-        monitored(*where, "--role", "classifier,trainer", "--http", http) as other,
+        monitored(*where, "--role", "classifier,trainer", "--http", http, "--retrain-seconds", 1) as other,
         running(Prometheus(tmp_path_factory.mktemp("prometheus"), [learner.port, other.port])) as prometheus,
     ):
 

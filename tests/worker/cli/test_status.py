@@ -1,11 +1,25 @@
 import re
 
+import pytest
+
+from expert_pool import Document
 from tests.stories import at_random, stories
 
 
 def test_with_no_model_it_says_so_and_leaves_nothing_behind(cli, state):
     assert "nothing has been learned yet" in cli("status").stdout
     assert not state.exists()
+
+
+@pytest.mark.parametrize(("correction", "counts"), [(None, False), (False, True)])
+def test_feedback_by_id_is_no_measure_of_quality_unless_it_says_so(cli, correction, counts):
+    cli("learn", records=stories(30))
+    cli("send", records=stories(20, 100, labeled=False))
+    cli("run", "--until-idle", "--role", "classifier")
+    cli("send", records=[Document(id=d.id, labels=d.labels, correction=correction) for d in stories(20, 100)])
+    cli("run", "--until-idle", "--role", "learner")
+    [status] = cli("status", "--json").json()
+    assert (status["documents_learned"], status["quality"] is not None) == (50, counts)
 
 
 def test_a_healthy_model_needs_no_attention_and_a_failing_one_says_why(cli):

@@ -59,7 +59,8 @@ def test_an_outage_is_waited_out_and_a_stuck_loop_is_noticed(running, state, tmp
         with monitored(*words, until="/healthz") as worker:
             port = worker.port
             eventually(lambda: value_of(port, "failures_total", role="trainer") >= 5)  # Takes over a second.
-            assert (status_of(port, "/healthz"), status_of(port, "/readyz")) == (200, 503)
+            eventually(lambda: status_of(port, "/healthz") == 200)
+            assert status_of(port, "/readyz") == 503
             assert value_of(port, "reachable", server="store") == 0
 
             redis.start()
