@@ -1,16 +1,14 @@
 """What one Reuters story costs each part of a deployment: `python -m benchmarks.sizing`. Needs Linux."""
 
 import os
-import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import redis
 
 from benchmarks import corpora
-from benchmarks.stream_speed import COMMAND, command, options, send, unlabeled, wait_until
+from benchmarks.harness import command, send, unlabeled, wait_until, worker
 from expert_pool import Document
 from expert_pool.storage.layout import read_root
 from worker.connections import Connections
@@ -39,7 +37,7 @@ def main() -> None:
         def meters(pid: int) -> dict[str, float]:
             return {
                 **{
-                    f"µs of {name} CPU": 1e6 * cpu_seconds(each)
+                    f"µs of {name} CPU": 1e6 * cpu_seconds_of(each)
                     for name, each in {"worker": pid, **servers}.items()
                 },
                 "bytes sent to Redis": client.info("stats")["total_net_input_bytes"],
@@ -50,14 +48,14 @@ def main() -> None:
             }
 
         def measure(role: str, documents: list[Document], lag: Callable[[], int]) -> None:
-            with worker(settings, role) as pid:
+            with worker(settings, role) as process:
                 readings = []
                 for part in (documents[:WARM_UP], documents[WARM_UP:]):
                     send(connections, part)
                     wait_until(lambda: not lag(), pause=0.2)
-                    readings.append(meters(pid))
+                    readings.append(meters(process.pid))
                 count = len(documents) - WARM_UP
-                print(f"The {role} peaks at {peak_megabytes(pid):,.0f} MB. For each of {count:,} documents:")
+                print(f"The {role} peaks at {peak_megabytes(process.pid):,.0f} MB. Each of {count:,} took:")
                 for name, before in readings[0].items():
                     print(f"  {(readings[1][name] - before) / count:8,.1f} {name}")
 
@@ -71,17 +69,7 @@ def main() -> None:
         measure("classifier", stories, lambda: group_lag(topics, names.unlabeled, settings.classifier_group))
 
 
-@contextmanager
-def worker(settings: Settings, role: str) -> Iterator[int]:
-    words = ["run", "--role", role, "--log-level", "warning", *options(settings)]
-    with subprocess.Popen([*COMMAND, *words]) as process:
-        try:
-            yield process.pid
-        finally:
-            process.terminate()
-
-
-def cpu_seconds(pid: int) -> float:
+def cpu_seconds_of(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 

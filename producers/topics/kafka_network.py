@@ -4,6 +4,7 @@ Left alone it only logs them, tries until its time is up, and then reports a tim
 """
 
 import ssl
+import time
 from typing import Any
 
 from kafka import errors
@@ -37,6 +38,11 @@ class _Manager(KafkaConnectionManager):
         connection = super().get_connection(*args, **kwargs)
         connection.init_future.add_errback(self._note_failure, connection)
         return connection
+
+    async def _build_transport(self, node: object, timeout_at: float) -> Any:
+        """The library's own would wait for ever for a frozen broker's side of the TLS handshake."""
+        building = self.call_soon(super()._build_transport, node, timeout_at)
+        return await self.wait_for(building, max(timeout_at - time.monotonic(), 0) * 1000)
 
     def _note_failure(self, connection: Any, error: BaseException) -> None:
         if isinstance(cause := error.__context__, ssl.SSLCertVerificationError):

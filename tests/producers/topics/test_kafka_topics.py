@@ -1,5 +1,6 @@
 """What only Kafka can do to a topic: codecs, transactions, new partitions, deletion and outages."""
 
+import socket
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -143,7 +144,18 @@ def test_failing_to_connect_leaves_no_threads_behind(opened):
     assert set(threading.enumerate()) <= before
 
 
+@pytest.mark.parametrize("protocol", ["PLAINTEXT", "SSL"])
+def test_a_broker_that_accepts_and_says_nothing_is_unavailable(opened, protocol):
+    silent = opened(socket.create_server((HOST, 0)))
+    topics = opened(
+        KafkaTopics(KafkaOptions(f"{HOST}:{silent.getsockname()[1]}", protocol, timeout_seconds=1))
+    )
+    with pytest.raises(UnavailableError, match="does not answer"):
+        topics.ends("topic")
+
+
 def test_an_outage_is_reported_and_then_everything_goes_on(running, tmp_path, opened):
+    threads = set(threading.enumerate())
     # The delay shows up a join that is lost between polls.
     with running(LocalKafka(tmp_path, {"group.initial.rebalance.delay.ms": "1000"})) as broker:
         topics = opened(KafkaTopics(KafkaOptions(broker.hosts, timeout_seconds=3)))
@@ -173,3 +185,4 @@ def test_an_outage_is_reported_and_then_everything_goes_on(running, tmp_path, op
         )
         for each in (reader, member, topics):
             each.close()
+    eventually(lambda: set(threading.enumerate()) <= threads, "the clients' threads to end", seconds=20)
