@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -277,6 +278,19 @@ class Classifier:
                     "leave the setting out, or start another model"
                 )
         self._set(settings)
+
+    def save(self, path: str | Path) -> None:
+        """Write the whole model as one file, which `load` and the `import` command read."""
+        from expert_pool.storage.archive import save_model  # Storage is built on this module.
+
+        save_model(self, Path(path))
+
+    @staticmethod
+    def load(path: str | Path, decision: Decision | None = None) -> "Classifier":
+        """Read a file that `save` or the `export` command wrote."""
+        from expert_pool.storage.archive import load_model
+
+        return load_model(Path(path), decision or Decision())
 
     def track_changes(self) -> None:
         self.pool.track_changes()

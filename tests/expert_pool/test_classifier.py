@@ -2,6 +2,7 @@ import doctest
 import math
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,6 +41,12 @@ def swapped(documents):
 def model():
     """Not to be changed."""
     return trained()
+
+
+def test_the_example_in_the_manual(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text()
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert "wheat" in capsys.readouterr().out
 
 
 def test_the_example_in_the_docstring():
@@ -92,13 +99,11 @@ def test_a_young_model_gives_sane_answers_and_says_what_it_lacks(documents, lack
         assert all(0 <= score < 0.5 for score in prediction.scores.values())
 
 
-def test_a_grown_model_is_not_warming_up_and_is_unsure_only_of_close_calls(model):
+def test_a_grown_model_is_not_warming_up_and_is_unsure_only_of_close_calls(model, tmp_path):
     assert {(p.warming_up, p.unsure) for p in model.classify(FRESH)} == {(None, False)}
     score = model.classify(FRESH[:1])[0].scores["grain"]
-    doubtful = Classifier.from_state(model.state(), Decision(loss_ratio=1 / score - 1))
-    for page in range(1024):
-        doubtful.pool.apply(model.pool.pack_page(page))
-    doubtful.use(model.version)
+    model.save(tmp_path / "model")
+    doubtful = Classifier.load(tmp_path / "model", Decision(loss_ratio=1 / score - 1))
     assert doubtful.classify(FRESH[:1])[0].unsure
 
 
@@ -201,7 +206,7 @@ def test_a_new_label_is_predicted_without_a_retrain_and_does_not_flood():
     assert accuracy(model) == 1
 
 
-def test_after_two_labels_swap_the_model_recovers_and_stale_rules_fade():
+def test_after_two_labels_swap_the_model_recovers_and_stale_rules_fade(tmp_path):
     model = trained()
     rules_before = model.scores(FRESH[::3], "ripper")[:, 0].mean()
     for document in swapped(stories(150, 300)):
@@ -209,12 +214,9 @@ def test_after_two_labels_swap_the_model_recovers_and_stale_rules_fade():
     assert accuracy(model, swapped(FRESH)) > 0.95
     assert model.scores(FRESH[::3], "ripper")[:, 0].mean() < rules_before / 2
 
-    follower = Classifier.from_state(model.state())
-    follower.use(Version.from_bytes(model.version.to_bytes()))
-    for page in range(1024):
-        follower.pool.apply(model.pool.pack_page(page))
-    follower.tables["precedents"].apply(dict(model.tables["precedents"].items()))
-    assert follower.classify(FRESH) == model.classify(FRESH)
+    model.save(tmp_path / "model")
+    loaded = Classifier.load(tmp_path / "model")
+    assert loaded.classify(FRESH) == model.classify(FRESH)
 
 
 def test_input_grouped_by_label_is_learned_as_well_as_mixed():
