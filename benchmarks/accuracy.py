@@ -67,10 +67,11 @@ def peers(labels: Sequence[str], folder: Path) -> dict[str, dict[str, Peer]]:
         "Vowpal Wabbit": {
             "words": VowpalWabbit(labels, folder, logistic, passes=3),
             "words, rate 2": VowpalWabbit(labels, folder, f"{logistic} -l 2", passes=3),
-            "pairs": VowpalWabbit(labels, folder, f"{logistic} --ngram 2", passes=3),
+            "pairs": VowpalWabbit(labels, folder, f"{logistic} -l 2 --ngram 2", passes=3),
         },
         "fastText": {
             "words": FastText(labels, folder),
+            "words, rate 0.3": FastText(labels, folder, lr=0.3),
             "pairs": FastText(labels, folder, wordNgrams=2, bucket=500_000),
         },
         "LinearSVC": {"words": LinearSvc(labels), "pairs": LinearSvc(labels, pairs=True)},

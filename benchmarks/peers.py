@@ -40,7 +40,7 @@ class VowpalWabbit:
         passes: int = 1,
     ) -> None:
         self._passes = passes
-        self._numbers = {label: str(number) for number, label in enumerate(labels)}
+        self._numbers = {label: number for number, label in enumerate(labels)}
         # It skips a line with no label, so one more stands for none. A lone label needs no reduction.
         self._options = f"--{reduction} {len(labels) + 1} {options}" if len(labels) > 1 else options
         self._folder = folder
@@ -73,8 +73,9 @@ class VowpalWabbit:
     def _line(self, document: Document) -> str:
         if len(self._numbers) == 1:
             return f"{1 if document.labels else -1} | {words(document)}"
-        numbers = ",".join(self._numbers[label] for label in document.labels or ()) or len(self._numbers)
-        return f"{numbers} | {words(document)}"
+        # It misses labels that are out of order.
+        numbers = sorted(self._numbers[label] for label in document.labels or ()) or [len(self._numbers)]
+        return f"{','.join(map(str, numbers))} | {words(document)}"
 
     def _write(self, documents: Sequence[Document]) -> Path:
         (self._folder / "lines").write_text("\n".join(map(self._line, documents)), "utf-8")
@@ -93,7 +94,7 @@ class FastText:
         self._options = {
             "dim": 50,
             "epoch": 25,
-            "lr": 0.5,
+            "lr": 1.0,
             "loss": "ova",
             "thread": 1,
             "verbose": 0,
@@ -107,8 +108,8 @@ class FastText:
         (self._folder / "lines").write_text("\n".join(map(self._line, documents)), "utf-8")
         self._model = train_supervised(str(self._folder / "lines"), **self._options)
 
-    def classify(self, documents: Sequence[Document], threshold: float = 0.5) -> Any:
-        return self._model.predict([words(document) for document in documents], k=-1, threshold=threshold)
+    def classify(self, documents: Sequence[Document]) -> Any:
+        return self._model.predict([words(document) for document in documents], k=-1, threshold=0.5)
 
     def save(self) -> int:
         self._model.save_model(str(self._folder / "fasttext"))
@@ -116,8 +117,10 @@ class FastText:
 
     def scores(self, documents: Sequence[Document]) -> Scores:
         scores = np.zeros((len(documents), len(self._numbers) + 1))  # The last stands for no label.
-        for row, names, chances in zip(scores, *self.classify(documents, threshold=0.005), strict=True):
-            row[[int(name.removeprefix("__label__")) for name in names]] = chances
+        for row, document in zip(scores, documents, strict=True):
+            # One at a time, since for a list it gives each label the first one's probability.
+            for chance, name in self._model.f.predict(f"{words(document)}\n", -1, 0.005, "strict"):
+                row[int(name.removeprefix("__label__"))] = chance
         return scores[:, :-1]
 
     def _line(self, document: Document) -> str:

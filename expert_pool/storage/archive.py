@@ -11,16 +11,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from expert_pool.classifier import Classifier
 from expert_pool.errors import ExpertPoolError
 from expert_pool.pool import PAGES
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
 from expert_pool.storage.journal import Journal
-from expert_pool.storage.layout import Catalog, Head, TopicPlace
+from expert_pool.storage.layout import Catalog, Entry, Head, TopicPlace
 from expert_pool.storage.lease import LEARNER, PUBLISHER, TRAINER, Lease
 from expert_pool.storage.snapshot import Snapshot, Tables, read_whole
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import read_version
+from expert_pool.version import Version
 
 _FIRST_LINE = re.compile(rb"expert-pool model, format (\d{1,9}), sha256 ([0-9a-f]{64})\n")
 
@@ -33,18 +35,42 @@ class Archive(Struct):
     catalog: Catalog
     versions: list[bytes]  # One for each entry of the catalog.
 
+    def to_model(self, decision: Decision) -> Classifier:
+        return Snapshot(Head(), self.state, self.pages, self.tables).to_model(decision)
+
 
 def export_model(store: Store, path: Path) -> Head:
     """Works beside a live learner. The file appears whole or not at all, and is private to its owner."""
     catalog = layout.read_root(store)[1]
     versions = [read_version(store, entry).to_bytes() for entry in catalog.entries]
     snapshot = read_whole(store, layout.TABLES)
-    model = snapshot.to_model(Decision())
+    _write(path, snapshot.to_model(Decision()), snapshot.head.topic, catalog, versions)
+    return snapshot.head
+
+
+def save_model(model: Classifier, path: Path) -> None:
+    """The same file, from a model in memory."""
+    catalog, versions = Catalog(), []
+    if version := model.version:
+        # `import` fills in the checksum, which is of the version as a store holds it.
+        entry = Entry(version.info, version.info.revision, b"", settings=model.settings)
+        catalog, versions = Catalog([entry], live=version.info.number), [version.to_bytes()]
+    _write(path, model, TopicPlace(), catalog, versions)
+
+
+def load_model(path: Path, decision: Decision) -> Classifier:
+    archive = _read(path)
+    model = archive.to_model(decision)
+    for entry, version in zip(archive.catalog.entries, archive.versions, strict=True):
+        if entry.info.number == archive.catalog.live:
+            model.use(Version.from_bytes(version))
+    return model
+
+
+def _write(path: Path, model: Classifier, topic: TopicPlace, catalog: Catalog, versions: list[bytes]) -> None:
     pages = [model.pool.pack_page(page) for page in range(PAGES)]
     tables: Tables = {name: dict(table.items()) for name, table in model.tables.items()}
-    body = msgspec.msgpack.encode(
-        Archive(snapshot.state, pages, tables, snapshot.head.topic, catalog, versions)
-    )
+    body = msgspec.msgpack.encode(Archive(model.state(), pages, tables, topic, catalog, versions))
     first_line = f"expert-pool model, format {layout.FORMAT}, sha256 {hashlib.sha256(body).hexdigest()}\n"
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
@@ -57,13 +83,12 @@ def export_model(store: Store, path: Path) -> Head:
             draft.replace(path)
     except OSError as error:
         raise ExpertPoolError(f"cannot write {path}: {error.strerror}") from error
-    return snapshot.head
 
 
 def import_model(store: Store, path: Path, may_replace: bool, lease_seconds: float) -> Head:
     """One atomic write, so the store holds the old model or the new one. Classifiers may stay running."""
     archive = _read(path)
-    model = Snapshot(Head(), archive.state, archive.pages, archive.tables).to_model(Decision())
+    model = archive.to_model(Decision())
     with ExitStack() as stack:
         names = (LEARNER, TRAINER, PUBLISHER)
         leases = [stack.enter_context(Lease(store, name, lease_seconds)) for name in names]
