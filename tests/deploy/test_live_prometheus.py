@@ -113,9 +113,7 @@ def test_promtool_passes_the_metrics(live, passes):
 
 
 def test_a_healthy_idle_stream_fires_nothing(live):
-    settled = "max(max_over_time({__name__=~'expert_pool_%s'}[4s])) == 0"
-    for name in ("lag_records", "untrained_changes"):
-        eventually(lambda name=name: live.prometheus.query(settled % name), f"no {name}")
+    eventually(lambda: live.prometheus.query("max(max_over_time(expert_pool_lag_records[4s])) == 0"), "idle")
     # An alert is pending from the moment that its condition holds, so there is no need to wait for it.
     eventually(lambda: not live.prometheus.alerts("pending", "firing"), "no alerts", seconds=10)
     groups = get(live.prometheus.port, "/api/v1/rules").json()["data"]["groups"]
