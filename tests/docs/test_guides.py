@@ -72,7 +72,7 @@ def test_the_mail_guide(tmp_path, missing):
         "From: a@example.org\nSubject: Hello\n\ncrude barrel tanker pipeline\n"
     )
 
-    reader = Reader(tmp_path, "docs/mail.md", {"1783": free_port()})
+    reader = Reader(tmp_path, "docs/mail.md", {"1783": free_port(), "WHEN": "2020-01-01"})
     reader.type("source .venv/bin/activate")
     score, _, threshold = reader.follow("First training").partition("\n")[0].partition("/")
     assert float(score) >= float(threshold) == 5  # spamc says 0/0 when nothing answers.
