@@ -13,6 +13,7 @@ from expert_pool.errors import InvalidRecordError
 MAX_LABEL_LENGTH = 200
 MAX_LABELS_PER_DOCUMENT = 256
 MAX_IDENTITY_LENGTH = 4096  # Of an id, its source and its version together.
+_COLLECTIONS = (list, tuple, set, frozenset)
 
 
 class Document(Struct, kw_only=True, omit_defaults=True):
@@ -71,6 +72,8 @@ class Forget(Instruction, tag="forget"):
     def __post_init__(self) -> None:
         if self.id is None and self.source is None and self.since is None and self.until is None:
             raise InvalidRecordError("forget needs an id, a source or a time")
+        _check_time("since", self.since)
+        _check_time("until", self.until)
 
 
 class Rebuild(Instruction, tag="rebuild"):
@@ -138,8 +141,8 @@ def check_label(label: str) -> None:
 
 def check_document(document: Document) -> None:
     """Raise InvalidRecordError unless the document can be classified or learned."""
-    if document.has_text or document.id is None or not document.is_labeled:
-        check_classifiable(document)
+    if document.labeled_at is not None:
+        _check_time("labeled_at", document.labeled_at)
     if len(f"{document.id}{document.source}{document.version}") > MAX_IDENTITY_LENGTH:
         raise InvalidRecordError(
             f"an id, source and version are over {MAX_IDENTITY_LENGTH} characters together"
@@ -147,14 +150,21 @@ def check_document(document: Document) -> None:
     for labels in (document.labels, document.add_labels, document.remove_labels):
         if labels is None:
             continue
-        if isinstance(labels, str):
-            raise InvalidRecordError("labels must be a list of strings, not one string")
+        if not isinstance(labels, _COLLECTIONS):
+            raise InvalidRecordError(f"labels must be a list of strings, not a {type(labels).__name__}")
         if len(labels) > MAX_LABELS_PER_DOCUMENT:
             raise InvalidRecordError(
                 f"a document has {len(labels)} labels; the limit is {MAX_LABELS_PER_DOCUMENT}"
             )
         for label in labels:
             check_label(label)
+    if document.has_text or document.id is None or not document.is_labeled:
+        check_classifiable(document)
+
+
+def _check_time(name: str, time: float | None) -> None:
+    if time is not None and not (isinstance(time, int | float) and abs(time) < 1e18):
+        raise InvalidRecordError(f"{name} must be Unix time in seconds, not {time!r:.60}")
 
 
 def check_classifiable(document: Document) -> None:
@@ -165,6 +175,8 @@ def check_classifiable(document: Document) -> None:
         raise InvalidRecordError("a document needs a title, text or fields, or else an id and labels")
     if not (isinstance(title, str) and isinstance(text, str)):
         raise InvalidRecordError("a document's title and text must be strings")
+    if fields is not None and not isinstance(fields, dict):
+        raise InvalidRecordError(f"a document's fields must be a dict, not a {type(fields).__name__}")
     if fields and not all(isinstance(part, str) for field in fields.items() for part in field):
         raise InvalidRecordError("the names and values of a document's fields must be strings")
 

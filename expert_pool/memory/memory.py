@@ -185,7 +185,7 @@ def _example_of(
         (earlier.version if earlier else None)
         if document.version is None
         else _storable(str(document.version)),
-        now if document.labeled_at is None else document.labeled_at,
+        now if document.labeled_at is None else float(document.labeled_at),
         content_hash,
         title,
         text,
@@ -194,14 +194,14 @@ def _example_of(
 
 
 def _storable(text: str) -> str:
-    """Half a surrogate pair has no UTF-8, and would fail the checkpoint."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    """Half a surrogate pair, or a subclass of str such as numpy's, would fail the checkpoint."""
+    return text if type(text) is str and text.isascii() else text.encode(errors="replace").decode()
 
 
 def _matches(wanted: Forget, example: Example) -> bool:
     return (
-        (wanted.id is None or wanted.id == example.id)
-        and (wanted.source is None or wanted.source == example.source)
+        (wanted.id is None or _storable(str(wanted.id)) == example.id)
+        and (wanted.source is None or _storable(str(wanted.source)) == example.source)
         and (wanted.since is None or wanted.since <= example.labeled_at)
         and (wanted.until is None or example.labeled_at < wanted.until)
     )

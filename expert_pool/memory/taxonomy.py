@@ -20,6 +20,7 @@ class Taxonomy(Struct, array_like=True):
         return number if number != RETIRED and self.names[number] == name else None
 
     def add(self, name: str, since: int) -> int:
+        name = _plain(name)
         self.numbers[name] = len(self.names)
         self.names.append(name)
         self.counts.append(0)
@@ -32,6 +33,7 @@ class Taxonomy(Struct, array_like=True):
             return Outcome.UNKNOWN_LABEL
         if self.number(to) is not None:
             return Outcome.LABEL_EXISTS
+        to = _plain(to)
         self.names[number], self.numbers[to] = to, number
         self.edits += 1
         return Outcome.APPLIED
@@ -43,3 +45,8 @@ class Taxonomy(Struct, array_like=True):
         self.numbers = {name: RETIRED if known == number else known for name, known in self.numbers.items()}
         self.edits += 1
         return Outcome.APPLIED
+
+
+def _plain(name: str) -> str:
+    """A subclass of str, such as numpy's or an enumeration, could not be stored."""
+    return name.encode().decode()

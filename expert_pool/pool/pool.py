@@ -48,6 +48,10 @@ class Pool:
         self._widest = 0  # No cell has a label past this.
 
     @property
+    def slots(self) -> NDArray[Any]:
+        return self._table.slots
+
+    @property
     def phrase_count(self) -> int:
         return int(self._table.counts[layout.PHRASES])
 

@@ -90,8 +90,8 @@ class Phraser:
         if not joined.isascii():
             self._alphabet.cover(text)
         field_ends = (np.fromiter(map(len, fields), np.int64, len(fields)) + 1).cumsum()
-        # Three bytes hold two words at most, as in "a£". Each starts some phrases, and in a title one more.
-        phrases_per_word = (1 << self._recipe.phrase_words - 1) + 1
+        # Three bytes hold two words at most, as in "a£". Each starts some phrases, and in a title two more.
+        phrases_per_word = (1 << self._recipe.phrase_words - 1) + 2
         words = np.empty(len(text) * 2 // 3 + 2, WORD)
         phrases = np.empty(len(words) * phrases_per_word, PHRASE)
         seen = np.zeros(1 << (longest * phrases_per_word).bit_length(), np.int32)

@@ -84,7 +84,7 @@ class Judge:
         """As `[document, column]`. Only the combined ones are calibrated."""
         if learner == "combined":
             log_odds = self.weighed(hearing.signals, self.weights)
-            for document, number, ruling in self.precedents.rulings(hearing.batch):
+            for document, number, ruling in self.precedents.rulings(hearing.batch, self.pool):
                 if (column := self.columns.get(number)) is not None:
                     log_odds[document, column] = (max if ruling > 0 else min)(
                         log_odds[document, column], ruling

@@ -9,8 +9,9 @@ from expert_pool.memory.memory import Admission
 from expert_pool.memory.truth import Truth
 from expert_pool.settings import LEARNERS, Decision
 from expert_pool.text.batch import Batch, Phraser
+from expert_pool.verdict.copies import sketches
 from expert_pool.verdict.judge import Judge
-from expert_pool.verdict.precedents import Precedent, sketches
+from expert_pool.verdict.precedents import Precedent
 
 MOST_REVIEWED_WHOLE = 64  # More at once is a load, not a person's feedback, and a sample will do.
 _SAMPLED_ONE_IN = 16
@@ -105,7 +106,7 @@ def _set_precedents(
             if (column := judge.columns.get(label)) is not None and truth[place, column]
         )
         if rulings:
-            found = sketches(batch.starts, batch.phrases) if found is None else found
+            found = sketches(batch.starts, batch.phrases)[0] if found is None else found
             judge.precedents.set(
                 admission.identity, Precedent(example.sequence, found[place].tobytes(), rulings)
             )

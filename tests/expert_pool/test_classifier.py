@@ -188,6 +188,21 @@ def test_a_correction_holds_for_an_edited_copy_and_spares_other_documents(labels
     assert not len(model.tables["precedents"])
 
 
+@pytest.mark.parametrize("words", [60, 110, 400])
+def test_a_shared_footer_does_not_make_documents_copies(words):
+    def with_footer(documents):
+        footer = " ".join(f"legal{number}" for number in range(words))
+        return [replace(document, text=f"{document.text} {footer}") for document in documents]
+
+    model = Classifier()
+    for document in with_footer(stories(90)):
+        model.learn([document])
+    model.retrain()
+    model.learn([Document(id="story-0", labels=["weather"])])
+    assert accuracy(model, with_footer(FRESH)) > 0.9
+    assert model.classify(with_footer(stories(1)))[0].labels == ["weather"]
+
+
 def test_a_new_label_is_predicted_without_a_retrain_and_does_not_flood():
     def volcano(number):
         words = ["lava", "ash", "crater", "eruption", "magma"]

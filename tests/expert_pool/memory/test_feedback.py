@@ -1,3 +1,6 @@
+from datetime import datetime
+
+import numpy as np
 import pytest
 
 from expert_pool import (
@@ -189,6 +192,10 @@ def test_labels_past_the_limit_are_refused_and_counted():
     [
         (story(), "needs labels"),
         (story("grain"), "list of strings"),
+        (story(np.array(["a", "b"])), "list of strings"),
+        (story([], labeled_at=datetime(2026, 1, 1)), "Unix time"),
+        (story([], labeled_at=float("nan")), "Unix time"),
+        (story([], fields=["a"]), "must be a dict"),
         (story([" "]), "not blank"),
         (story(["a" * 201]), "limit is 200"),
         (story([], id="x" * 5000), "4096 characters"),
@@ -210,3 +217,11 @@ def test_half_a_surrogate_pair_can_be_stored():
     model.track_changes()
     model.learn([story(["a"], id="\ud800", text="a\udfffb", fields={"\ud800": "\ud800"}, version=2**70)])
     assert len(model.tables["window"].take_changes()) == 1
+
+
+def test_values_from_numpy_and_numbers_as_ids_are_stored_and_found(tmp_path):
+    model, (a, b) = Classifier(), np.array(["a", "b"])
+    model.learn([story([a], id=7, text=a, fields={a: b}, labeled_at=np.float64(5)), RenameLabel(a, b)])
+    model.save(tmp_path / "model")
+    loaded = Classifier.load(tmp_path / "model")
+    assert (loaded.labels, outcomes(loaded, Forget(id=7))) == (["b"], ["forgotten"])

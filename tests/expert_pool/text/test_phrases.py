@@ -124,3 +124,10 @@ def test_fields_are_cut_to_the_limit_once_and_short_ones_stay_whole(lengths):
     assert sum(len(name) + len(value) for name, value in kept.items()) <= MAX_FIELD_CHARACTERS
     assert clipped_fields(kept) == kept
     assert all(kept[name] == value for name, value in fields.items() if len(value) < 1000)
+
+
+@pytest.mark.parametrize("span", [1, 2, 4])
+def test_the_densest_title_has_room_for_all_its_phrases(span):
+    title = "".join(letter + sign for letter, sign in zip("abcdefgh", "£¢¥©®°¤¦", strict=True))
+    batch = Phraser(ModelSettings(phrase_words=span)).batch([Document(title=title)])
+    assert len(batch.phrases) == batch.starts[-1] >= 32

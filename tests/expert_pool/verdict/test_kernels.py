@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from expert_pool import Classifier, Document, ModelSettings, matching
 from expert_pool.text.batch import Phraser
 from expert_pool.text.phrases import TAGGED
-from expert_pool.verdict import combiner, precedents
+from expert_pool.verdict import combiner, copies
 from expert_pool.verdict import signals as s
 from expert_pool.verdict.selection import TOP_SCORES, select
 from tests.stories import at_random, stories
@@ -109,13 +109,14 @@ def test_sketches_and_the_nearest():
     words = [f"w{number}" for number in range(80)]
     texts = [" ".join(words[:kept] + ["x"] * (80 - kept)) for kept in (80, 76, 30)] + ["..."]
     batch = Phraser(ModelSettings()).batch([Document(text=text, fields={"list": text}) for text in texts])
-    found = precedents.sketches(batch.starts, batch.phrases)
+    found, places = copies.sketches(batch.starts, batch.phrases)
     for sketch, phrases in zip(found, np.split(batch.phrases, batch.starts[1:-1]), strict=True):
-        keys = sorted(phrases["key"][phrases["roles"] & TAGGED == 0].tolist(), reverse=True)
+        keys = sorted(phrases["key"][phrases["roles"] & TAGGED == 0].tolist(), key=lambda key: -(key % 2**62))
         least = {(key >> 16) % 64: max(key >> 8 & 255, 1) for key in keys}
         assert sketch.tolist() == [least.get(place, 0) for place in range(64)]
 
-    nearest, similarities = precedents._nearest(found, found[[3, 0]])
+    empty_pool = Classifier().pool.slots
+    nearest, similarities = copies.originals(found, places, batch.phrases, found[[3, 0]], empty_pool, 0)
     assert nearest.tolist() == [1, 1, -1, -1]
     assert (
         similarities[1] == ((found[0] == found[1]) & (found[0] > 0)).sum() / (found[0] | found[1] > 0).sum()
