@@ -14,6 +14,7 @@ from producers import limits
 from producers.mail import mime
 from producers.mail.charsets import codec_for, decode, undeclared_codec
 from producers.mail.headers import header_fields, header_text
+from producers.mail.style import style_words
 from producers.wire import fit
 
 _LINK_HOST = re.compile(r"://(?:[^\s/?#<>\"'@]{0,200}@)?([\w%.-]{1,253})")
@@ -32,7 +33,7 @@ def read(raw: bytes, from_mailbox: bool = False) -> Document:
     text = content.text_of(message)[: limits.MAX_MAIL_TEXT]
     fields = header_fields(message, content.codec)
     title = fields.pop("subject", "")
-    for name, values in content.lists.items():
+    for name, values in (content.lists | style_words(title, text, fields)).items():
         fields.pop(name, None)  # A header cannot pose as one of these.
         if values:
             fields[name] = " ".join(dict.fromkeys(values))[: limits.MAX_HEADER_TEXT]

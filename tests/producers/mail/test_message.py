@@ -86,7 +86,11 @@ def test_a_message_is_the_same_at_delivery_and_in_the_mailbox():
     marks = b"Return-Path: <a@b>\nX-Spam-Flag: YES\nx-spam-status: Yes,\n score=9\nStatus: RO\nX-UID: 4\n"
     stored = marks + PLAIN.replace(b"From noon", b">From noon") + b"\n"
     assert read_message(delivered.replace(b"\n", b"\r\n")) == read_message(stored) == read_message(PLAIN)
-    assert read_message(PLAIN).fields == {"from": "a@example.org", "message-id": "<1@example.org>"}
+    assert read_message(PLAIN).fields == {
+        "from": "a@example.org",
+        "message-id": "<1@example.org>",
+        "header_names": "from messageid",
+    }
     assert read_message(b"Received: by the last hop\n" + PLAIN).id == read_message(PLAIN).id
 
 
