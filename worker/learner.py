@@ -153,7 +153,7 @@ class Learner:
                 # Whether the model has its text depends on the records before it.
                 outcomes += self.model.learn(run)
                 run = []
-                record = record if self.model.knows(record) else self._recent.with_text(record)
+                record = self._recent.with_text(record, self.model.tables["window"].get(record.identity()))
             run.append(record)
         outcomes += self.model.learn(run)
         self._unstored += len(records)

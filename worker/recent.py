@@ -8,7 +8,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from expert_pool.errors import InvalidRecordError, UnavailableError
-from expert_pool.records import Document
+from expert_pool.memory.example import Example
+from expert_pool.records import Document, is_older
 from producers.topics.seam import Message
 from worker.connections import Connections
 
@@ -39,8 +40,13 @@ class RecentDocuments:
                 self._connections.store.remember(_POINTERS, some, self._limit)
             self._unsaved = {}
 
-    def with_text(self, feedback: Document) -> Document:
-        """Feedback that has only an id, with the document's text if that can still be found."""
+    def with_text(self, feedback: Document, learned: Example | None) -> Document:
+        """Feedback that has only an id, with the document's text if that can still be found.
+
+        `learned` is the window's example, whose text serves unless a newer revision has been classified.
+        """
+        if learned and learned.version is None:
+            return feedback
         connections = self._connections
         pointer = connections.store.recall(_POINTERS, feedback.identity())
         message = pointer and connections.topics.fetch(connections.names.unlabeled, *_POINTER.unpack(pointer))
@@ -48,6 +54,9 @@ class RecentDocuments:
             found = connections.decoder.decode(message.value) if message else None
             # The topic may have been made anew, with something else in that place.
             if isinstance(found, Document) and found.identity() == feedback.identity():
+                is_newer = not learned or is_older(learned.version, found.version)
+                if not is_newer or (learned and is_older(feedback.version, found.version)):
+                    return feedback
                 version = found.version if feedback.version is None else feedback.version
                 texts = {"title": found.title, "text": found.text, "fields": found.fields}
                 return replace(

@@ -4,9 +4,10 @@ import re
 import secrets
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from expert_pool.errors import InvalidRecordError
+from expert_pool.memory.example import Example
 from expert_pool.records import Document, Outcome, Record, check_document
 from expert_pool.storage.layout import Head
 from expert_pool.storage.store import Store
@@ -62,8 +63,9 @@ def complete(connections: Connections, record: Record) -> Record:
     """Give feedback its text now, as the pointer may be gone by the time that the learner gets to it."""
     if not isinstance(record, Document) or record.has_text or not connections.has_store:
         return record
-    [learned] = connections.store.get("window", [record.identity()])
-    return record if learned else RecentDocuments(connections).with_text(record)
+    [stored] = connections.store.get("window", [record.identity()])
+    learned = msgpack.decode(stored, type=Example) if stored else None
+    return RecentDocuments(connections).with_text(record, learned)
 
 
 def ticketed_outcomes(messages: Sequence[Message], outcomes: Sequence[Outcome]) -> dict[bytes, bytes]:
