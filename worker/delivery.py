@@ -23,6 +23,7 @@ class Delivery:
 
     def __init__(self, connections: Connections) -> None:
         self.outcomes: Counter[Outcome] = Counter()
+        self.document_counts = (0, 0)  # In the model, before and after the last `send`.
         self.learner: Learner | None = None  # Our own, once we have had the lease.
         self.store = connections.store
         self._connections = connections
@@ -40,6 +41,7 @@ class Delivery:
     def send(self, records: Sequence[Record]) -> None:
         if not self.learner:
             self._check_live_learner()
+        before = self._documents_learned()
         if self.learner:
             self.outcomes.update(self.learner.learn(records))
             if self.learner.has_much_to_write:
@@ -48,6 +50,12 @@ class Delivery:
             sent = submission.submit(self._connections, records)
             self._wait_for(sent.is_in, "The records are on the topic, and will be learned when it goes on")
             self.outcomes.update(sent.outcomes(self.store))
+        self.document_counts = (before, self._documents_learned())
+
+    def _documents_learned(self) -> int:
+        if self.learner:
+            return self.learner.model.documents_learned
+        return layout.read_root(self.store)[0].summary.documents_learned
 
     def _check_live_learner(self) -> None:
         """It must read the topic that we would write to, with the settings that we were given."""

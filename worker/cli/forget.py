@@ -46,11 +46,13 @@ def forget(
     if not ids and ParameterSource.COMMANDLINE not in given_here:  # A file's `source` is meant for `learn`.
         raise click.UsageError("say what to forget: ids, --source, --since or --until")
     instructions = [Forget(id, source, since, until) for id in ids + more_ids or [None]]
-    outcomes = change_model(settings, instructions)
-    if not outcomes[Outcome.FORGOTTEN]:
+    delivery = change_model(settings, instructions)
+    if not delivery.outcomes[Outcome.FORGOTTEN]:
         raise ExpertPoolError("no stored document matches")
-    note("forgotten; `rebuild` removes the trace that stays in the phrase pool")
-    if unknown := outcomes[Outcome.UNKNOWN_ID]:
+    before, after = delivery.document_counts
+    note(f"forgotten: the model had {counted(before, 'document')}, and now has {after:,}")
+    note("`rebuild` removes the trace that stays in the phrase pool")
+    if unknown := delivery.outcomes[Outcome.UNKNOWN_ID]:
         raise ExpertPoolError(f"{counted(unknown, 'id')} matched no stored document")
 
 

@@ -32,13 +32,13 @@ def labels(action: str, names: tuple[str, ...], as_json: bool, settings: Setting
         raise click.UsageError(f"`labels {action}` takes {('no label', 'one label', 'two labels')[wanted]}")
     if change is None:
         return _list(settings, as_json)
-    outcomes = change_model(settings, [change(*names)])
+    outcomes = change_model(settings, [change(*names)]).outcomes
     if outcomes[Outcome.UNKNOWN_LABEL]:
         raise ExpertPoolError(f"there is no label {names[0]!r}; `labels` lists them")
     if outcomes[Outcome.LABEL_EXISTS]:
         raise ExpertPoolError(f"there is a label {names[-1]!r} already")
     if outcomes[Outcome.TOO_MANY_LABELS]:
-        raise ExpertPoolError("the model has as many labels as it may: retire one, or raise --max-labels")
+        raise ExpertPoolError("the model is at its limit on labels, retired ones too: raise --max-labels")
     return note(f"{action}d {' to '.join(names)}")
 
 

@@ -1,12 +1,11 @@
 """The stored model, for commands that read it or make one change to it."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from expert_pool.errors import ExpertPoolError
-from expert_pool.records import Outcome, Record
+from expert_pool.records import DeclareLabel, Record
 from worker.cli.output import note
 from worker.settings import Settings
 
@@ -19,15 +18,19 @@ if TYPE_CHECKING:
 @contextmanager
 def existing(settings: Settings) -> Iterator["Connections"]:
     """Connections to a model that is there, so that a mistyped name is not taken for an empty model."""
-    from expert_pool.storage.layout import read_root
     from worker.connections import Connections
 
     with Connections(settings) as connections:
-        if not (connections.has_store and read_root(connections.store)[0].token):
-            raise ExpertPoolError(
-                f"there is no {settings.location}: check the name, or `learn` some documents"
-            )
+        _check_exists(connections)
         yield connections
+
+
+def _check_exists(connections: "Connections") -> None:
+    from expert_pool.storage.layout import read_root
+
+    if not (connections.has_store and read_root(connections.store)[0].token):
+        location = connections.settings.location
+        raise ExpertPoolError(f"there is no {location}: check the name, or `learn` some documents")
 
 
 def load_model(settings: Settings) -> "Classifier":
@@ -37,16 +40,20 @@ def load_model(settings: Settings) -> "Classifier":
         return Follower(connections.store, settings.decision).model
 
 
-def change_model(settings: Settings, records: Sequence[Record]) -> Counter[Outcome]:
+def change_model(settings: Settings, records: Sequence[Record]) -> "Delivery":
     """Apply instructions, and bring the live rules and prototypes into line with them."""
     from worker.connections import Connections
     from worker.delivery import Delivery
 
     with Connections(settings) as connections:
+        # A model may begin with a declared label, or as records that wait on its topic.
+        is_sent_to = connections.has_topics and connections.topics.identity(connections.names.labeled)
+        if not (is_sent_to or isinstance(records[0], DeclareLabel)):
+            _check_exists(connections)
         with Delivery(connections) as delivery:
             delivery.send(records)
         retrain_after(delivery)
-    return delivery.outcomes
+    return delivery
 
 
 def retrain_after(delivery: "Delivery") -> None:

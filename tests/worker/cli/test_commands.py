@@ -114,6 +114,8 @@ def test_reading_a_model_that_is_not_there_creates_nothing(cli, state):
     assert status(cli)["documents_learned"] == 0
     for command in ("phrases", "rules", "labels", "versions", "retrain", "rollback", "rebuild"):
         assert "there is no model default" in cli(command, status=1).stderr
+    for words in (["forget", "x"], ["labels", "rename", "a", "b"], ["labels", "retire", "a"]):
+        assert "there is no model default" in cli(*words, status=1).stderr
     assert not state.exists()
 
 
@@ -128,7 +130,7 @@ def test_forget_and_rebuild_remove_every_trace_from_the_model(cli, tmp_path):
     secret = Document(id="secret", source="alice", text="confidential merger plans", labels=["oil"])
     cli("learn", "--keep-order", "--model=clean", records=stories(60))
     cli("send", records=[*stories(60), secret])  # Still on the topic when `forget` runs.
-    cli("forget", "--source=alice")
+    assert "had 61 documents, and now has 60" in cli("forget", "--source=alice").stderr
     assert status(cli)["window_documents"] == 60
     assert "no stored document" in cli("forget", "secret", status=1).stderr
     cli("rebuild")
@@ -157,6 +159,31 @@ def test_labels_are_listed_renamed_retired_and_declared(taught):
     assert labels_given(taught) == [["grain"], ["energy"], []]
     assert "no label 'oil'" in taught("labels", "retire", "oil", status=1).stderr
     assert "'grain' already" in taught("labels", "rename", "energy", "grain", status=1).stderr
+
+
+def test_a_mistyped_model_is_not_made_by_changing_it(taught):
+    assert "there is no model typo" in taught("forget", "x", "--model=typo", status=1).stderr
+    taught("labels", "--model=typo", status=1)
+
+
+def test_the_advice_at_the_limit_on_labels_works(cli):
+    cli("labels", "declare", "a")
+    cli("learn", "--max-labels=1", records=[Document(text="one", labels=["a"])])
+    cli("labels", "retire", "a")
+    assert "retired ones too: raise --max-labels" in cli("labels", "declare", "b", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["learn", "send"])
+@pytest.mark.parametrize(
+    ("classified", "feedback", "kept"), [(3, None, "refinery"), (3, 2, "wheat"), (1, None, "wheat")]
+)
+def test_feedback_by_id_labels_the_newest_revision(cli, command, classified, feedback, kept):
+    cli("learn", records=[Document(id="a", version=2, text="wheat", labels=["grain"])])
+    cli("send", records=[Document(id="a", version=classified, text="refinery")])
+    cli("run", "--until-idle", "--role=classifier")
+    cli(command, records=[Document(id="a", version=feedback, labels=["oil"])])
+    cli("run", "--until-idle", "--role=learner")
+    assert [found["text"] for found in cli("phrases", "oil", "--json").json()[0]["oil"]] == [kept]
 
 
 def test_phrases_are_the_label_s_own_words(taught):
