@@ -57,12 +57,16 @@ def roll_back(store: Store, number: int | None) -> Catalog:
 
 
 def release(store: Store) -> Catalog:
-    """End a rollback: the newest version that was not held back goes live."""
+    """End a rollback: the version that saw the most, of those not held back, goes live."""
     with _editing(store) as (lease, catalog):
         if not catalog.pinned:
             return catalog
-        sound = [entry.info.number for entry in catalog.entries if not entry.held_back]
-        return _write(lease, replace(catalog, live=max([catalog.live or 0, *sound]), pinned=False), {})
+        _, newest = max(
+            (entry.revision, entry.info.number)
+            for entry in catalog.entries
+            if not entry.held_back or entry.info.number == catalog.live
+        )
+        return _write(lease, replace(catalog, live=newest, pinned=False), {})
 
 
 def read_version(store: Store, entry: Entry) -> "Version":

@@ -63,6 +63,8 @@ def test_a_clearly_worse_version_is_held_back_and_reported(store, version):
 def test_a_slow_retrain_does_not_replace_one_that_saw_more(store, version):
     versions.publish(store, version, 60)
     assert versions.publish(store, version, 30).live == 1
+    versions.roll_back(store, 2)
+    assert versions.release(store).live == 1
 
 
 def test_old_versions_are_trimmed_but_never_the_live_one(store, version):
