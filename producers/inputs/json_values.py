@@ -30,7 +30,11 @@ def json_values(source: Source) -> Iterator[tuple[int, str]]:
             text, position, start = text[start:] + more, position - start, 0
             continue
         if depth == 0:
-            line = yield from _stray(text[start:position], line)
+            if in_array and (stray := next(_stray(text[start:position], line), None)):
+                source.problem(stray[0], 'each item of the array must be an object such as {"text": "..."}')
+                line += text.count("\n", start, position)
+            else:
+                line = yield from _stray(text[start:position], line)
             start = position
         position += 1
         if depth == 0 and bracket == "[]"[in_array]:

@@ -69,6 +69,15 @@ def test_feedback_and_instructions_pass_through(save):
     assert read_clean(name) == [Document(id="1", add_labels=["x"]), Forget(id="2")]
 
 
+def test_an_array_of_strings_is_not_called_invalid_json(save):
+    records, report = read(save("a.json", '[\n"one", "two",\n{"text": "a"},\n3]'))
+    assert texts(records) == ["a"]
+    assert report.told == [
+        f'a.json:{line}: each item of the array must be an object such as {{"text": "..."}}'
+        for line in (2, 4)
+    ]
+
+
 def test_half_an_emoji_does_not_cost_the_row(save):
     assert texts(read_clean(save("a.jsonl", '{"text": "cut \\ud83d"}'))) == ["cut \ufffd"]
 
