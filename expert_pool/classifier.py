@@ -112,10 +112,6 @@ class Classifier:
             self.outcomes[outcome.value] += count
         return outcomes
 
-    def knows(self, document: Document) -> bool:
-        """Whether a document's text is in the window, so that feedback needs only its id."""
-        return self._memory.window.get(document.identity()) is not None
-
     def retrain(self) -> VersionInfo:
         """Train RIPPER, Rocchio and the combiner, and use them unless clearly worse than the last."""
         version = self.train().numbered(self.version.info.number + 1 if self.version else 1)

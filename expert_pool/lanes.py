@@ -1,4 +1,4 @@
-"""Two processor instructions that numba does not offer: prefetch, and arithmetic on a short row."""
+"""Processor instructions that numba does not offer: prefetch, and work on a short row at once."""
 
 from typing import Any
 
@@ -53,3 +53,20 @@ def add_row(typing_context: Any, target: Any, to: Any, source: Any, row: Any, fa
         return context.get_dummy_value()
 
     return types.void(target, types.intp, source, types.intp, types.float32, lanes), generate
+
+
+@intrinsic(prefer_literal=True)
+def copy_row(typing_context: Any, target: Any, to: Any, source: Any, row: Any, lanes: Any) -> Any:
+    """`target[to] = source[row]`, for the same arrays as `add_row`."""
+    if not isinstance(lanes, types.IntegerLiteral) or {target.dtype, source.dtype} != {types.float32}:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), lanes.literal_value)
+        values = builder.load(
+            _vector_address(context, builder, source, vector, *arguments[2:4]), align=4, typ=vector
+        )
+        builder.store(values, _vector_address(context, builder, target, vector, *arguments[:2]), align=4)
+        return context.get_dummy_value()
+
+    return types.void(target, types.intp, source, types.intp, lanes), generate

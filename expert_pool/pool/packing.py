@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from expert_pool.compiled import tight_kernel
 from expert_pool.errors import ExpertPoolError
-from expert_pool.lanes import prefetch
+from expert_pool.lanes import copy_row, prefetch
 from expert_pool.pool.table import (
     ARENA_END,
     CHANGED,
@@ -80,8 +80,8 @@ def pack(
         for cell in range(slot["row"], slot["row"] + slot["length"]):
             label = np.floor(table.cells[cell, LABEL])
             if not changes or label != table.cells[cell, LABEL]:
-                for lane in range(LANES):
-                    cells[cell_count, lane] = label if lane == LABEL else table.cells[cell, lane]
+                copy_row(cells, cell_count, table.cells, cell, LANES)
+                cells[cell_count, LABEL] = label
                 cell_count += 1
                 if changes:
                     table.cells[cell, LABEL] = label
@@ -125,7 +125,6 @@ def unpack(table: Table, phrases: NDArray[Any], cells: NDArray[np.float32]) -> t
                 if is_new
                 else find_or_add_cell(table, slot, int(cells[source, LABEL]), True)
             )
-            for lane in range(LANES):
-                table.cells[cell, lane] = cells[source, lane]
+            copy_row(table.cells, cell, cells, source, LANES)
             source += 1
     return len(phrases), source

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert_pool.compiled import inline, signed, tight_kernel
+from expert_pool.lanes import copy_row
 from expert_pool.pool import PAGES
 
 # `level` is how many documents held the phrase, on the scale of LEVEL_COUNTS. `era` is when it was last seen.
@@ -123,11 +124,11 @@ def find_or_add_cell(table: Table, slot: Any, label: int, may_add: bool) -> int:
 
     if not may_add:
         return 0
-    moved = _take_row(table, length + 1) if length & length - 1 == 0 else row
-    for cell in range(length - 1, -1 if moved != row else before - 1, -1):
-        for lane in range(LANES):
-            cells[np.uint64(moved + cell + (cell >= before)), lane] = cells[np.uint64(row + cell), lane]
-    if moved != row and length:
+    is_full = length & length - 1 == 0
+    moved = _take_row(table, length + 1) if is_full else row
+    for cell in range(length - 1, -1 if is_full else before - 1, -1):
+        copy_row(cells, moved + cell + (cell >= before), cells, row + cell, LANES)
+    if is_full and length:
         _free_row(table, row, length)
     cell = moved + before
     cells[cell, LABEL], cells[cell, YES], cells[cell, NO], cells[cell, LINEAR] = label, 0, 0, 0

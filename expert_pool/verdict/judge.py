@@ -45,10 +45,13 @@ class Judge:
         self.online_weights = combiner.ONLINE_WEIGHTS[:, None].repeat(len(self.numbers), 1)
         self.version_weights = self.online_weights.copy()
         self._rocchio_thresholds = np.full(len(self.numbers), NEVER, np.float32)
+        self._rivals = np.arange(len(self.numbers))
         if version:
             learned = version.learned
             columns = np.flatnonzero(np.isin(self.numbers, np.flatnonzero(learned.trained)))
             numbers = self.numbers[columns]
+            if len(columns):  # A label that is new to the version must not move the others' scores.
+                self._rivals = columns
             self.version_weights[:, columns] = combiner.label_weights(
                 version.calibration.coefficients, learned.log_priors[numbers]
             )
@@ -72,7 +75,7 @@ class Judge:
                 np.zeros((documents, 0), np.bool_),
             )
         signals = np.empty((documents, s.SIGNALS, len(self.numbers)), np.float32)
-        s.gather(votes, matches, self.numbers, policy.prior_yes, policy.prior_no, signals)
+        s.gather(votes, matches, self.numbers, self._rivals, (policy.prior_yes, policy.prior_no), signals)
         return Hearing(batch, votes, fired, signals)
 
     def weighed(self, signals: NDArray[np.float32], weights: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -36,36 +36,33 @@ def gather(
     votes: NDArray[np.float32],
     matches: NDArray[np.float32],
     numbers: NDArray[np.int64],
-    prior_yes: float,
-    prior_no: float,
+    rivals: NDArray[np.int64],
+    priors: tuple[float, float],
     signals: NDArray[np.float32],
 ) -> None:
-    """Fill `signals[document, signal, column]`, where `numbers` gives each column's label."""
+    """Fill `signals[document, signal, column]`. `numbers` are the columns' labels; leads are over `rivals`."""
+    prior_yes, prior_no = np.float32(priors[0]), np.float32(priors[1])
     for document in range(len(signals)):
         row = signals[document]
         for column in range(len(numbers)):
-            vote, match = (
-                votes[document, np.uint64(numbers[column])],
-                matches[document, np.uint64(numbers[column])],
-            )
-            row[EXPERTS, column] = (vote[table.YES] + np.float32(prior_yes)) / (
-                vote[table.NO] + np.float32(prior_no)
-            )
+            vote = votes[document, np.uint64(numbers[column])]
+            row[EXPERTS, column], row[EXPERTS_LEAD, column] = vote[table.YES], vote[table.NO]
             row[LINEAR, column] = vote[table.LINEAR] + np.float32(LINEAR_START)
+            match = matches[document, np.uint64(numbers[column])]
             row[PLAIN, column] = match[matching.PLAIN]
             row[REFINED, column] = match[matching.REFINED]
             row[RULE, column] = match[matching.RULE]
             row[NAME, column] = min(match[matching.NAME], np.float32(1))
             row[CONSTANT, column] = 1
+        yes, no = row[EXPERTS], row[EXPERTS_LEAD]  # Side by side for a moment, for vector instructions.
         for column in range(len(numbers)):
-            row[EXPERTS, column] = _log(row[EXPERTS, column])
-        for signal in range(_LEADERS):
-            _leads(row[signal], row[signal + _LEADERS])
-        if len(numbers) == 1:  # With no other label to lead, it leads "no label" by how much weight says so.
-            vote = votes[document, numbers[0]]
-            row[EXPERTS_LEAD, 0] = _log(
-                np.float32((vote[table.YES] + LONE_PRIOR) / (vote[table.NO] + LONE_PRIOR))
-            )
+            yes[column] = _log((yes[column] + prior_yes) / (no[column] + prior_no))
+        for signal in range(_LEADERS if len(rivals) else 0):
+            _leads(row[signal], rivals, row[signal + _LEADERS])
+        if len(rivals) == 1:  # With no other label to lead, it leads "no label" by how much weight says so.
+            vote = votes[document, numbers[rivals[0]]]
+            odds = (vote[table.YES] + LONE_PRIOR) / (vote[table.NO] + LONE_PRIOR)
+            row[EXPERTS_LEAD, rivals[0]] = _log(np.float32(odds))
 
 
 @inline
@@ -83,16 +80,15 @@ def _log(value: np.float32) -> np.float32:
 
 
 @inline
-def _leads(scores: NDArray[np.float32], leads: NDArray[np.float32]) -> None:
-    if len(scores) == 1:
-        leads[0] = 0
-        return
-    best, second = np.float32(-np.inf), np.float32(-np.inf)
+def _leads(scores: NDArray[np.float32], rivals: NDArray[np.int64], leads: NDArray[np.float32]) -> None:
+    leader, best, second = rivals[0], np.float32(-np.inf), np.float32(-np.inf)
+    for column in rivals:
+        score = scores[np.uint64(column)]
+        if score > second:
+            leader, best, second = column if score > best else leader, max(best, score), min(best, score)
     for column in range(len(scores)):
-        if scores[column] > second:
-            best, second = max(best, scores[column]), min(best, scores[column])
-    for column in range(len(scores)):
-        leads[column] = scores[column] - (second if scores[column] == best else best)
+        leads[column] = scores[column] - best
+    leads[leader] = best - second if len(rivals) > 1 else 0
 
 
 @tight_kernel

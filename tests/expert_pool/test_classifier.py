@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 import expert_pool.classifier
-from expert_pool import Classifier, Decision, Document, Forget, ModelSettings
+from expert_pool import Classifier, Decision, DeclareLabel, Document, Forget, ModelSettings
 from expert_pool.errors import ExpertPoolError
 from expert_pool.settings import LEARNERS
 from expert_pool.version import Version
@@ -201,6 +201,21 @@ def test_a_shared_footer_does_not_make_documents_copies(words):
     model.learn([Document(id="story-0", labels=["weather"])])
     assert accuracy(model, with_footer(FRESH)) > 0.9
     assert model.classify(with_footer(stories(1)))[0].labels == ["weather"]
+
+
+@pytest.mark.parametrize("labels", [["grain"], list(TOPICS)])
+def test_a_new_label_does_not_move_the_scores_of_the_others(labels):
+    model = Classifier()
+    model.learn(
+        [
+            replace(story, labels=[label for label in story.labels if label in labels])
+            for story in stories(300)
+        ]
+    )
+    model.retrain()
+    before = model.scores(FRESH).tolist()
+    model.learn([DeclareLabel("new")])
+    assert model.scores(FRESH)[:, :-1] == pytest.approx(np.array(before), abs=1e-6)
 
 
 def test_a_new_label_is_predicted_without_a_retrain_and_does_not_flood():

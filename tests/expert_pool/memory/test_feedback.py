@@ -147,7 +147,7 @@ def test_the_window_keeps_rare_labels_when_common_ones_crowd_them(limit):
     rare = [story(["rare"], id="r1"), story(["rare"], id="r2"), story([], id="none")]
     model.learn(rare + [story(["common"], id=str(n), text=f"{n:5000}") for n in range(1500)])
     assert len(model.tables["window"]) <= 205
-    assert all(map(model.knows, rare))
+    assert all(model.tables["window"].get(document.identity()) for document in rare)
 
 
 def test_a_renamed_label_keeps_what_it_learned_and_its_old_name_follows():

@@ -20,7 +20,7 @@ def test_signals_and_their_weighted_sum(numbers):
     votes = np.exp(chance.normal(0, 6, (20, 5, 4))).astype(np.float32)
     matches = chance.random((20, 5, 4), np.float32).round(1) * 2
     found = np.empty((20, s.SIGNALS, len(numbers)), np.float32)
-    s.gather(votes, matches, np.array(numbers), 1.0, 4.0, found)
+    s.gather(votes, matches, np.array(numbers), np.arange(len(numbers)), (1.0, 4.0), found)
 
     (_, yes, no, linear), (rule, plain, refined, name) = (
         a[:, numbers].transpose(2, 0, 1) for a in (votes, matches)
