@@ -60,7 +60,8 @@ class VowpalWabbit:
         return [self._workspace.predict(f"| {words(document)}") for document in documents]
 
     def classify_from_file(self, documents: Sequence[Document]) -> None:
-        self._open(f"-t -i {self._folder}/model -d {self._write(documents)} -p {self._folder}/out").finish()
+        files = f"-i {self._folder}/model -d {self._write(documents)} -p {self._folder}/out"
+        self._open(f"{self._options} -t {files}").finish()
 
     def save(self) -> int:
         self._workspace.save(str(self._folder / "model"))
