@@ -40,7 +40,7 @@ def gather(
     priors: tuple[float, float],
     signals: NDArray[np.float32],
 ) -> None:
-    """Fill `signals[document, signal, column]`. `numbers` are the columns' labels; leads are over `rivals`."""
+    """Fill `signals[document, signal, column]`, given the columns' labels. Leads are over `rivals`."""
     prior_yes, prior_no = np.float32(priors[0]), np.float32(priors[1])
     for document in range(len(signals)):
         row = signals[document]
