@@ -22,7 +22,6 @@ from expert_pool.records import (
     DeclareLabel,
     Document,
     Forget,
-    Instruction,
     Outcome,
     Rebuild,
     Record,
@@ -93,11 +92,11 @@ class Classifier:
         admissions: list[Admission] = []
         lessons: list[Lesson] = []
         for record in records:
-            if isinstance(record, Instruction) or len(lessons) >= _MOST_PENDING:
+            if not isinstance(record, Document) or len(lessons) >= _MOST_PENDING:
                 self._teach(admissions, lessons)
                 admissions, lessons = [], []
             result = memory.admit(record, now) if isinstance(record, Document) else self._obey(record)
-            if isinstance(result, Outcome):
+            if not isinstance(result, Admission):
                 outcomes.append(result)
                 continue
             outcomes.append(result.outcome)

@@ -48,9 +48,9 @@ class Memory:
     def admit(self, document: Document, now: float) -> Admission | Outcome:
         """Store a labelled document, or say why there is nothing to learn from it."""
         identity, state = document.identity(), self.state
-        holder = self.window if self.window.get(identity) else self.ledger
-        earlier = holder.get(identity)
-        if not document.has_text and holder is not self.window:
+        in_window = self.window.get(identity)
+        earlier = in_window or self.ledger.get(identity)
+        if not (in_window or document.has_text):
             return Outcome.UNKNOWN_ID
         if earlier and is_older(document.version, earlier.version):
             return Outcome.STALE
@@ -62,6 +62,7 @@ class Memory:
 
         example = _example_of(document, earlier, state.revision + 1, horizon, labels, now)
         if earlier:
+            holder = self.window if in_window else self.ledger
             if self._repeats(example, earlier):
                 if example.version != earlier.version:
                     earlier.version = example.version
@@ -113,16 +114,17 @@ class Memory:
         """The document's labels as an Example lists them, or None if there is no room for its new ones."""
         taxonomy = self.state.taxonomy
         numbers = taxonomy.numbers
-        names = (
-            [*(document.labels or ()), *document.add_labels] if document.add_labels else document.labels or []
-        )
-        labels = set(map(numbers.get, names))
-        if None in labels:
+        names = [*(document.labels or ()), *(document.add_labels or ())]
+        try:
+            known = set(map(numbers.__getitem__, names))
+        except KeyError:
             new_names = sorted(set(names) - numbers.keys())
             if len(taxonomy.names) + len(new_names) > self.settings.max_labels:
                 return None
-            labels.update([taxonomy.add(name, 0) for name in new_names])
-        known = {label for label in labels if label is not None and label != RETIRED}
+            for name in new_names:
+                taxonomy.add(name, 0)
+            known = {numbers[name] for name in names}
+        known.discard(RETIRED)
         if document.labels is None and earlier:
             known.update([label for label in earlier.labels if ~label not in known])
         for name in document.remove_labels or ():

@@ -1,6 +1,6 @@
 """The training window: recent examples, bounded, with room kept for rare labels."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 
 from expert_pool.memory.example import Example
@@ -15,7 +15,7 @@ _BYTES_PER_EXAMPLE = 200
 class Window(TrackedTable[Example]):
     def __init__(self) -> None:
         super().__init__(Example)
-        self.label_counts: Counter[int] = Counter()
+        self.label_counts: defaultdict[int, int] = defaultdict(int)
         self.size_bytes = 0
 
     def put(self, key: bytes, entry: Example) -> None:

@@ -12,7 +12,15 @@ from xxhash import xxh3_64_intdigest
 from expert_pool.settings import ModelSettings
 from expert_pool.text.characters import Alphabet, folded
 from expert_pool.text.limits import MAX_TEXT_CHARACTERS, MAX_TITLE_CHARACTERS, Text, clipped_fields
-from expert_pool.text.phrases import PHRASE, TAGGED, TEXT_TAG, TITLE_TAG, Recipe, find_phrases
+from expert_pool.text.phrases import (
+    PHRASE,
+    TAGGED,
+    TEXT_TAG,
+    TITLE_TAG,
+    Recipe,
+    find_phrases,
+    longest_document,
+)
 from expert_pool.text.stop_words import STOP_WORDS
 from expert_pool.text.words import WORD, split_words
 
@@ -31,7 +39,7 @@ class Batch(NamedTuple):
     text: bytes
     words: NDArray[Any]
     field_ends: NDArray[np.int64]
-    field_names: list[str]
+    field_names: dict[int, str]  # By place. Any other field with a tag is a title.
 
     def spelled(self, place: int) -> tuple[str | None, str]:
         """A phrase's field, unless that is the text, and its words, with `?` for each gap."""
@@ -45,8 +53,8 @@ class Batch(NamedTuple):
                 spelled_to = end
             else:
                 spelling, spelled_to = spelling + b" ?", -1
-        field = self.field_names[self.field_ends.searchsorted(first, "right")] if roles & TAGGED else None
-        return field, spelling.decode().lower()
+        field = self.field_names.get(int(self.field_ends.searchsorted(first, "right")), TITLE)
+        return field if roles & TAGGED else None, spelling.decode().lower()
 
 
 class Phraser:
@@ -55,9 +63,11 @@ class Phraser:
         self._alphabet = _alphabet(letters_only=paper)
         self._stop_words = _stop_word_table() if paper else np.zeros(0, np.uint64)
         if paper:
-            self._recipe = Recipe(settings.phrase_words, MAX_TEXT_CHARACTERS, 0, title_experts=False)
+            self._recipe = Recipe(
+                settings.phrase_words, MAX_TEXT_CHARACTERS, MAX_TEXT_CHARACTERS, 0, title_experts=False
+            )
         else:
-            self._recipe = Recipe(settings.phrase_words, 128, 16, title_experts=True)
+            self._recipe = Recipe(settings.phrase_words, 128, 32, 16, title_experts=True)
 
     def batches(self, documents: Sequence[Text]) -> Iterator[tuple[slice, Batch]]:
         for start in range(0, len(documents), _BATCH_DOCUMENTS):
@@ -65,31 +75,24 @@ class Phraser:
             yield part, self.batch(documents[part])
 
     def batch(self, documents: Sequence[Text]) -> Batch:
-        fields: list[bytes] = []
+        fields: list[str] = []
         tags: list[int] = []
-        names: list[str] = []
-        longest = 0
+        names: dict[int, str] = {}
         for document in documents:
-            title = folded(document.title[:MAX_TITLE_CHARACTERS])
-            body = folded(document.text[:MAX_TEXT_CHARACTERS])
-            fields += (title, body)
+            fields += (document.title[:MAX_TITLE_CHARACTERS], document.text[:MAX_TEXT_CHARACTERS])
             tags += _FIRST_TAGS
-            names += (TITLE, "")
-            size = len(title) + len(body) + 2
             if document.fields:
                 for name, value in clipped_fields(document.fields).items():
-                    fields.append(folded(value))
+                    names[len(fields)] = name
+                    fields.append(value)
                     tags.append(_field_tag(name))
-                    names.append(name)
-                    size += len(fields[-1]) + 1
-            if size > longest:
-                longest = size
 
-        joined = b" ".join([*fields, b""])
-        text = np.frombuffer(joined, np.uint8)
+        joined, lengths = _joined(fields)
+        text, field_ends = np.frombuffer(joined, np.uint8), (np.array(lengths, np.int64) + 1).cumsum()
         if not joined.isascii():
             self._alphabet.cover(text)
-        field_ends = (np.fromiter(map(len, fields), np.int64, len(fields)) + 1).cumsum()
+        field_tags = np.array(tags, np.uint64)
+        longest = longest_document(field_ends, field_tags)
         # Three bytes hold two words at most, as in "a£". Each starts some phrases, and in a title two more.
         phrases_per_word = (1 << self._recipe.phrase_words - 1) + 2
         words = np.empty(len(text) * 2 // 3 + 2, WORD)
@@ -97,10 +100,18 @@ class Phraser:
         seen = np.zeros(1 << (longest * phrases_per_word).bit_length(), np.int32)
         starts = np.empty(len(documents) + 1, np.int64)
         most = find_phrases(
-            text, field_ends, np.array(tags, np.uint64), self._alphabet.ascii, self._alphabet.kinds,
+            text, field_ends, field_tags, self._alphabet.ascii, self._alphabet.kinds,
             self._stop_words, self._recipe, words, seen, phrases, starts,
         )  # fmt: skip
         return Batch(starts, phrases[: starts[-1]], most, joined, words, field_ends, names)
+
+
+def _joined(fields: list[str]) -> tuple[bytes, list[int]]:
+    """Folded UTF-8 with a space after each field, and their lengths. ASCII is encoded all at once."""
+    if all(map(str.isascii, fields)):
+        return " ".join([*fields, ""]).encode(), list(map(len, fields))
+    encoded = list(map(folded, fields))
+    return b" ".join([*encoded, b""]), list(map(len, encoded))
 
 
 @lru_cache(4096)

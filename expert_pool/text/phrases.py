@@ -32,7 +32,8 @@ TITLE_TAG = np.uint64(0x5851F42D4C957F2D)
 
 class Recipe(NamedTuple):
     phrase_words: int
-    expert_reach: int  # Words of a field past this many are terms only.
+    word_reach: int  # Words of a field past this many are not experts,
+    phrase_reach: int  # nor are longer phrases past this many.
     term_reach: int  # Pairs that start within this many words are terms too.
     title_experts: bool  # Whether a title's phrases are experts of their own, or part of the text.
 
@@ -74,11 +75,12 @@ def find_phrases(
             votes = as_text or not only_words
             tagged = TAGGED if salt else 0
             for word in range(first, word_count):
-                expert = EXPERT if votes and word - first < recipe.expert_reach else 0
+                expert = EXPERT if votes and word - first < recipe.word_reach else 0
                 roles = expert | tagged | TERM | WHOLE_WORD
                 key = mix(words[word]["hash"] ^ salt)
                 count = _add(phrases, count, seen, starts[document], key, word, 0, roles)
                 following = min(2 if only_words else 4, recipe.phrase_words, word_count - word) - 1
+                expert *= word - first < recipe.phrase_reach
                 for pattern in range(1, 1 << (following if expert else min(following, 1))):
                     roles = expert
                     if pattern == 1 and words[word]["end"] == words[word + 1]["start"]:
@@ -95,6 +97,16 @@ def find_phrases(
         most = max(most, count - starts[document])
     starts[document + 1] = count
     return most
+
+
+@tight_kernel
+def longest_document(fields: NDArray[np.int64], tags: NDArray[np.uint64]) -> int:
+    """In bytes."""
+    longest, start = 0, 0
+    for field in range(1, len(fields)):
+        start = fields[field - 1] if tags[field] == TITLE_TAG else start
+        longest = max(longest, fields[field] - start)
+    return longest
 
 
 @inline

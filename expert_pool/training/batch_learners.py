@@ -25,7 +25,7 @@ from expert_pool.version import Learned
 
 _PAIR_WEIGHT = 0.6  # A pair repeats much of what its words say.
 # Smaller weights change no verdict, and are most of the cost of scoring.
-_LEAST_PLAIN, _LEAST_REFINED = 0.03, 0.06
+_LEAST_PLAIN, _LEAST_REFINED = 0.05, 0.06
 
 _Cells = tuple[NDArray[np.int64], NDArray[np.float32]]  # Terms, and a cell for each.
 
