@@ -31,7 +31,7 @@ class HttpConnection(HttpToolsProtocol):
         super().connection_lost(error)
         self._listener.connections.remove(self)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._head_room is not None and not self._has_refused:
             head, data = data[: self._head_room], data[self._head_room :]
             self._head_room -= len(head)
