@@ -11,12 +11,12 @@ from expert_pool.lanes import prefetch
 from expert_pool.pool.table import LANES, find, home
 from expert_pool.pool.voting import LOOK_AHEAD, add_cells, prefetch_row
 from expert_pool.rocchio.vectors import damped
-from expert_pool.text.phrases import TERM
+from expert_pool.text.phrases import TERM, WHOLE_WORD
 
 # `test` numbers the terms that rules ask about, from 1.
 TERM_SLOT = np.dtype([("key", np.uint64), ("row", np.uint32), ("test", np.uint32)], align=True)
 
-# A term's row is a header and then a cell for each label that gives it weight.
+# A term's row is a header and a cell for each label that gives it weight. Row 0 is for unknown words.
 LENGTH, IDF = 0, 1
 # The lanes of a cell, after its label. In a document's totals, the label's lane holds its best rule.
 RULE, PLAIN, REFINED, NAME = range(LANES)
@@ -70,7 +70,7 @@ def match(
             held[held_count] = slot["test"]
             held_count += slot["test"] > 0
             found[count], rows[count] = place, slot["row"]
-            count += slot["key"] != 0
+            count += _counts(slot, phrases[place])
 
         totals, squares = matches[document], 1e-12
         for term in range(count):
@@ -96,6 +96,12 @@ def match(
 
 
 @inline
+def _counts(slot: Any, phrase: Any) -> bool:
+    """An unknown word adds to a document's length, as the words seen once did in training. Pairs did not."""
+    return (slot["key"] != 0) | (phrase["roles"] & WHOLE_WORD > 0)
+
+
+@inline
 def _fires(matcher: Matcher, rule: int, last_holder: NDArray[np.int64], holder: int) -> bool:
     passes = True
     for test in matcher.rule_tests[matcher.rule_starts[rule] : matcher.rule_starts[rule + 1]]:
@@ -109,7 +115,7 @@ def term_weights(matcher: Matcher, phrases: NDArray[Any], label: int) -> NDArray
     cells, parts, squares = matcher.cells, np.zeros((len(phrases), LANES), np.float32), 1e-12
     for place in range(len(phrases)):
         slot = matcher.slots[find(matcher.slots, phrases[place]["key"])]
-        if slot["key"] and phrases[place]["roles"] & TERM:
+        if phrases[place]["roles"] & TERM and _counts(slot, phrases[place]):
             row = np.int64(slot["row"])
             value = damped(phrases[place]["count"]) * cells[row, IDF]
             squares += value * value

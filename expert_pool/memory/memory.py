@@ -50,7 +50,7 @@ class Memory:
         identity, state = document.identity(), self.state
         in_window = self.window.get(identity)
         earlier = in_window or self.ledger.get(identity)
-        if not (in_window or document.has_text):
+        if not (document.text or in_window or document.has_text):
             return Outcome.UNKNOWN_ID
         if earlier and is_older(document.version, earlier.version):
             return Outcome.STALE
@@ -145,8 +145,9 @@ class Memory:
     def _count(self, example: Example, sign: int) -> None:
         self.state.documents += sign
         counts = self.state.taxonomy.counts
-        for label in example.positives:
-            counts[label] += sign
+        for label in example.labels:
+            if label >= 0:
+                counts[label] += sign
 
     def _trim(self) -> None:
         settings, ledger = self.settings, self.ledger
@@ -183,7 +184,7 @@ def _example_of(
         horizon,
         labels,
         None if document.id is None else _storable(str(document.id)),
-        _storable(str(document.source)),
+        "" if document.source == "" else _storable(str(document.source)),
         (earlier.version if earlier else None)
         if document.version is None
         else _storable(str(document.version)),

@@ -21,6 +21,7 @@ from expert_pool.settings import MAX_LABELS, ModelSettings
 from expert_pool.text.batch import Batch, Phraser
 
 _NO_KEYS = np.zeros(0, np.uint64)
+_LAST_LONG_STRIDE = 1 << 18  # Slots. A small table grows eightfold, as each move costs more than its room.
 _CELL_BYTES = 4 * LANES
 _KEPT_COUNTS = [layout.ERA, layout.NEXT_PAGE, layout.LESSONS]
 
@@ -218,7 +219,8 @@ class Pool:
     def _make_room(self, phrases: int, more_cells: int) -> None:
         table = self._table
         if phrases > layout.MAX_LOAD * len(table.slots):
-            slots = np.zeros(1 << int(phrases / layout.MAX_LOAD).bit_length(), SLOT)
+            size = 1 << int(phrases / layout.MAX_LOAD).bit_length()
+            slots = np.zeros(max(size, min(8 * len(table.slots), _LAST_LONG_STRIDE)), SLOT)
             layout.rehash(table.slots, slots)
             table = table._replace(slots=slots)
         used = int(table.counts[layout.ARENA_END])
@@ -247,4 +249,4 @@ def _empty_table(tracked: bool) -> Table:
     counts = np.zeros(layout.COUNTS, np.int64)
     counts[layout.ARENA_END] = 1  # Row zero means none.
     changed, dropped = np.empty((2, int(tracked)), np.uint64)
-    return Table(np.zeros(4 * PAGES, SLOT), np.empty((1 << 14, LANES), np.float32), counts, changed, dropped)
+    return Table(np.zeros(4 * PAGES, SLOT), np.empty((1 << 20, LANES), np.float32), counts, changed, dropped)

@@ -98,7 +98,7 @@ class BatchLearners:
             [test_of[word] for word in rule.present] + [~test_of[word] for word in rule.absent]
             for _, rule in rules
         ]
-        rows, laid_out = _laid_out(cells, idf)
+        rows, laid_out = _laid_out(cells, idf, unknown_idf=np.log(use.sum() + 1))
         known_terms = (idf > 0) | (term_tests > 0)
         return Learned(
             term_keys=matrix.keys[known_terms],
@@ -169,13 +169,14 @@ class BatchLearners:
 
 
 def _laid_out(
-    parts: Sequence[_Cells], idf: NDArray[np.float32]
+    parts: Sequence[_Cells], idf: NDArray[np.float32], unknown_idf: float
 ) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
     """Each term's row, and the rows one after another, each behind its header."""
     terms, cells = (np.concatenate(column) for column in zip(*parts, strict=True))
     order, lengths = terms.argsort(kind="stable"), np.bincount(terms, minlength=len(idf))
-    rows = lengths.cumsum() - lengths + np.arange(len(idf))
-    laid_out = np.zeros((len(idf) + len(cells), LANES), np.float32)
+    rows = lengths.cumsum() - lengths + np.arange(1, len(idf) + 1)
+    laid_out = np.zeros((1 + len(idf) + len(cells), LANES), np.float32)
+    laid_out[0, matching.IDF] = unknown_idf
     laid_out[rows, matching.LENGTH], laid_out[rows, matching.IDF] = lengths, idf
-    laid_out[np.arange(len(cells)) + terms[order] + 1] = cells[order]
+    laid_out[np.arange(len(cells)) + terms[order] + 2] = cells[order]
     return rows.astype(np.uint32), laid_out

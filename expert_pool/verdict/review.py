@@ -14,7 +14,7 @@ from expert_pool.verdict.judge import Judge
 from expert_pool.verdict.precedents import Precedent
 
 MOST_REVIEWED_WHOLE = 64  # More at once is a load, not a person's feedback, and a sample will do.
-_SAMPLED_ONE_IN = 16
+_SAMPLED_ONE_IN = 32
 
 
 class Reviewer:

@@ -80,8 +80,8 @@ def test_matching_prototypes_and_rules():
             np.zeros((3, 4)),
             0,
         )
-        for key, count in phrases[["key", "count"]].tolist():
-            if (row := row_of.get(key)) is not None:
+        for key, count, pattern in phrases[["key", "count", "pattern"]].tolist():
+            if (row := row_of.get(key, None if pattern else 0)) is not None:
                 length, idf = learned.cells[row, :2]
                 squares += (value := (1 + np.log(count)) * idf) ** 2
                 for cell in learned.cells[row + 1 : row + 1 + int(length)]:
