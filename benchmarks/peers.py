@@ -69,6 +69,8 @@ class VowpalWabbit:
 
     def scores(self, documents: Sequence[Document]) -> Scores:
         """Needs `--probabilities`. The binding appends them to those of the example that it reuses."""
+        self.save()
+        self._workspace = self._open(f"{self._options} -t -i {self._folder}/model")
         return np.array([scores[-len(self._numbers) - 1 : -1] for scores in self.classify(documents)])
 
     def _line(self, document: Document) -> str:
