@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -101,15 +102,20 @@ def report(corpus: Corpus, folder: Path, with_peers: bool) -> None:
     labels, train = labels_of(corpus.train), random.Random(0).sample(corpus.train, len(corpus.train))
     tuning, fitting = train[: len(train) // 5], train[len(train) // 5 :]
     for name, among in peers(labels, folder).items() if with_peers else ():
-        tuned = {
-            setting: best_threshold(peer(fitting, tuning), label_matrix(tuning, labels))
-            for setting, peer in among.items()
-        }
-        setting = max(tuned, key=tuned.__getitem__)
-        scores = among[setting](train, corpus.test)[:, [labels.index(label) for label in corpus.labels]]
-        print(
-            f"  {name:14} {Quality.of(scores >= tuned[setting][1], scores, truth)}  ({setting})", flush=True
-        )
+        tuned = {}
+        for setting, peer in among.items():
+            with suppress(RuntimeError):  # fastText stops when too high a rate diverges.
+                tuned[setting] = best_threshold(peer(fitting, tuning), label_matrix(tuning, labels))
+        for setting in sorted(tuned, key=tuned.__getitem__, reverse=True):
+            with suppress(RuntimeError):
+                scores = among[setting](train, corpus.test)[
+                    :, [labels.index(label) for label in corpus.labels]
+                ]
+                print(
+                    f"  {name:14} {Quality.of(scores >= tuned[setting][1], scores, truth)}  ({setting})",
+                    flush=True,
+                )
+                break
 
 
 @click.command(help=__doc__)
