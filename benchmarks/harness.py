@@ -1,11 +1,14 @@
 """Running the command line and timing work, for the benchmarks that do."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +17,8 @@ from expert_pool import Document
 from producers.wire import encode
 from worker.cli.batching import batches
 from worker.connections import Connections
+from worker.local.kafka_server import LocalKafka
+from worker.local.redis_server import LocalRedis
 from worker.sending import Sender
 from worker.settings import Settings
 
@@ -25,6 +30,19 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
     work()
     return time.process_time() - started
+
+
+def cpu_seconds_of(process_id: int) -> float:
+    user, system = Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_of(process_id: int, kind: str) -> float:
+    """In MiB: `VmRSS` is what is resident now, and `VmHWM` its peak. Zero once the process has ended."""
+    return (
+        int((Path(f"/proc/{process_id}/status").read_text().partition(f"{kind}:")[2] or "0").split()[0])
+        / 1024
+    )
 
 
 def wait_until(condition: Callable[[], object], pause: float = 0.02) -> None:
@@ -65,6 +83,16 @@ def classify(settings: Settings, documents: Sequence[Document], *options: str) -
     return [
         json.loads(line) for line in command(settings, "classify", *options, documents=documents).splitlines()
     ]
+
+
+@contextmanager
+def servers() -> Iterator[tuple[Settings, LocalKafka, LocalRedis]]:
+    with (
+        TemporaryDirectory() as folder,
+        LocalKafka(Path(folder, "kafka")) as kafka,
+        LocalRedis(Path(folder, "redis")) as redis,
+    ):
+        yield Settings(kafka=kafka.hosts, redis=redis.url, state=Path(folder, "state")), kafka, redis
 
 
 @contextmanager

@@ -1,21 +1,24 @@
 """What one Reuters story costs each part of a deployment: `python -m benchmarks.sizing`. Needs Linux."""
 
-import os
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import redis
 
 from benchmarks import corpora
-from benchmarks.harness import command, send, unlabeled, wait_until, worker
+from benchmarks.harness import (
+    command,
+    cpu_seconds_of,
+    memory_of,
+    send,
+    servers,
+    unlabeled,
+    wait_until,
+    worker,
+)
 from expert_pool import Document
 from expert_pool.storage.layout import read_root
 from worker.connections import Connections
-from worker.local.kafka_server import LocalKafka
-from worker.local.redis_server import LocalRedis
 from worker.positions import group_lag, learner_lag
-from worker.settings import Settings
 
 WARM_UP = 600
 TEST_COPIES = 20
@@ -24,21 +27,19 @@ TEST_COPIES = 20
 def main() -> None:
     corpus = corpora.load("reuters-modapte")
     with (
-        tempfile.TemporaryDirectory() as folder,
-        LocalKafka(Path(folder, "kafka")) as kafka,
-        LocalRedis(Path(folder, "redis")) as store,
+        servers() as (settings, kafka, store),
         redis.Redis.from_url(store.url) as client,
-        Connections(Settings(kafka=kafka.hosts, redis=store.url, state=Path(folder, "state"))) as connections,
+        Connections(settings) as connections,
     ):
         assert kafka.process and store.process
-        settings, topics, names = connections.settings, connections.topics, connections.names
-        servers = {"Kafka": kafka.process.pid, "Redis": store.process.pid}
+        topics, names = connections.topics, connections.names
+        server_ids = {"Kafka": kafka.process.pid, "Redis": store.process.pid}
 
         def meters(pid: int) -> dict[str, float]:
             return {
                 **{
                     f"µs of {name} CPU": 1e6 * cpu_seconds_of(each)
-                    for name, each in {"worker": pid, **servers}.items()
+                    for name, each in {"worker": pid, **server_ids}.items()
                 },
                 "bytes sent to Redis": client.info("stats")["total_net_input_bytes"],
                 "bytes kept in Redis": client.info("memory")["used_memory"],
@@ -55,7 +56,9 @@ def main() -> None:
                     wait_until(lambda: not lag(), pause=0.2)
                     readings.append(meters(process.pid))
                 count = len(documents) - WARM_UP
-                print(f"The {role} peaks at {peak_megabytes(process.pid):,.0f} MB. Each of {count:,} took:")
+                print(
+                    f"The {role} peaks at {memory_of(process.pid, 'VmHWM'):,.0f} MiB. Each of {count:,} took:"
+                )
                 for name, before in readings[0].items():
                     print(f"  {(readings[1][name] - before) / count:8,.1f} {name}")
 
@@ -67,15 +70,6 @@ def main() -> None:
         command(settings, "retrain")
         stories = [story for copy in range(TEST_COPIES) for story in unlabeled(corpus.test, f"{copy}-")]
         measure("classifier", stories, lambda: group_lag(topics, names.unlabeled, settings.classifier_group))
-
-
-def cpu_seconds_of(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 if __name__ == "__main__":

@@ -145,17 +145,13 @@ def commands(corpus: Corpus, folder: Path) -> None:
         (folder / "input.jsonl").write_bytes(harness.json_lines(documents))
         line, started = harness.command_line(settings, name, str(folder / "input.jsonl")), time.monotonic()
         with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            peak = 0
+            peak = 0.0
             while process.poll() is None:  # A child's rusage would count this process's memory too.
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                peak = max(peak, int((status.partition("VmHWM:")[2] or "0").split()[0]))
+                peak = max(peak, harness.memory_of(process.pid, "VmHWM"))
                 time.sleep(0.01)
         if process.returncode:
             sys.exit(f"`{name}` failed")
-        print(
-            f"  `{name}` of {len(documents):,}: {time.monotonic() - started:.2f} s,"
-            f" {peak / 1024:.0f} MiB at most"
-        )
+        print(f"  `{name}` of {len(documents):,}: {time.monotonic() - started:.2f} s, {peak:.0f} MiB at most")
     print(
         "  Stored, with the training window:"
         f" {sum(file.stat().st_size for file in settings.state.iterdir()) / 2**20:.0f} MiB"

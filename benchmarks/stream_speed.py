@@ -8,12 +8,10 @@ import random
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -22,7 +20,7 @@ from msgspec.structs import replace
 
 from benchmarks import corpora
 from benchmarks.corpora import Corpus
-from benchmarks.harness import classify, command, cpu_seconds, send, unlabeled, wait_until, worker
+from benchmarks.harness import classify, command, cpu_seconds, send, servers, unlabeled, wait_until, worker
 from expert_pool import Classifier, Document
 from expert_pool.evaluation.metrics import counts_by_label, label_matrix, micro_average
 from expert_pool.storage.layout import read_root
@@ -30,8 +28,6 @@ from worker.classifier import StreamClassifier
 from worker.cli.batching import batches
 from worker.connections import Connections
 from worker.learner import LearnerRole
-from worker.local.kafka_server import LocalKafka
-from worker.local.redis_server import LocalRedis
 from worker.sending import Sender
 from worker.service import Service
 from worker.settings import Settings
@@ -43,12 +39,7 @@ LATENCY_LABELS = 200
 
 def main() -> None:
     corpus = corpora.load("reuters-modapte")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        LocalKafka(Path(folder, "kafka")) as kafka,
-        LocalRedis(Path(folder, "redis")) as redis,
-    ):
-        settings = Settings(kafka=kafka.hosts, redis=redis.url, state=Path(folder, "state"))
+    with servers() as (settings, _, _):
         learning(corpus, settings)
         with Connections(settings) as connections:
             end_to_end(corpus, connections)
