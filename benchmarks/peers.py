@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.harness import unlabeled
 from expert_pool import Document
 from expert_pool.evaluation.metrics import label_matrix
 
@@ -69,11 +68,10 @@ class VowpalWabbit:
         return (self._folder / "model").stat().st_size
 
     def scores(self, documents: Sequence[Document]) -> Scores:
-        """Needs `--probabilities`. Through a file, as the binding piles each prediction on the last."""
+        """Needs `--probabilities`, which it appends to those of the example it reuses: so start afresh."""
         self.save()
-        self.classify_from_file(unlabeled(documents))
-        pairs = (self._folder / "out").read_text().split()
-        return np.array([float(pair.partition(":")[2]) for pair in pairs]).reshape(len(documents), -1)[:, :-1]
+        self._workspace = self._open(f"{self._options} -t -i {self._folder}/model")
+        return np.array([scores[-len(self._numbers) - 1 : -1] for scores in self.classify(documents)])
 
     def _line(self, document: Document) -> str:
         if len(self._numbers) == 1:
