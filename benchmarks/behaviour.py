@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from benchmarks import corpora, harness
 from benchmarks.accuracy import NAMES, Quality, stored_quality
 from benchmarks.corpora import Corpus
+from benchmarks.mail_accuracy import TUNING_MESSAGES, load_mail, one_minus_roca_percent
 from expert_pool import Classifier, Document, ModelSettings
 from expert_pool.evaluation.metrics import label_matrix
 from expert_pool.verdict.signals import PARTS
@@ -48,6 +49,20 @@ def ablation() -> None:
             model.use(model.train(without))
             title = f"without {without[0]}" if without else "everything"
             print(f"  {title:26} {quality(model, held_out)}", flush=True)
+
+
+def mail_ablation() -> None:
+    """The pool alone, on the messages that defaults are tuned on, each scored and then learned."""
+    mail, model, parts = load_mail()[:TUNING_MESSAGES], Classifier(), []
+    for document in (message.document() for message in mail):
+        [prediction] = model.classify([document], explain=True)
+        parts.append(next((why.log_odds for why in (prediction.explanation or {}).values()), {}))
+        model.learn([document])
+    for title, left_out in (("everything", ""), ("without linear", "linear")):
+        scores = [sum(share for part, share in shares.items() if part != left_out) for shares in parts]
+        print(
+            f"  {title:26} 1-ROCA% {one_minus_roca_percent(scores, [message.is_spam for message in mail]):.3f}"
+        )
 
 
 def grouped() -> None:
@@ -133,7 +148,7 @@ def bound() -> None:
 
 
 STUDIES: dict[str, Callable[[], None]] = {
-    study.__name__: study for study in (ablation, grouped, corrections, new_label, swap, bound)
+    study.__name__: study for study in (ablation, mail_ablation, grouped, corrections, new_label, swap, bound)
 }
 
 
