@@ -60,9 +60,8 @@ def mail_ablation() -> None:
         model.learn([document])
     for title, left_out in (("everything", ""), ("without linear", "linear")):
         scores = [sum(share for part, share in shares.items() if part != left_out) for shares in parts]
-        print(
-            f"  {title:26} 1-ROCA% {one_minus_roca_percent(scores, [message.is_spam for message in mail]):.3f}"
-        )
+        error = one_minus_roca_percent(scores, [message.is_spam for message in mail])
+        print(f"  {title:26} 1-ROCA% {error:.3f}")
 
 
 def grouped() -> None:
