@@ -123,7 +123,7 @@ def library(corpus: Corpus, folder: Path) -> None:
     stored = ", ".join(
         f"{name} {peer.save() / 2**20:.0f}" for name, peer in [*wabbits.items(), ("fastText", fast)]
     )
-    race("Retraining", {OURS: Job(model.train, len(train)), "scikit-learn": whole(svc.learn, train)})
+    race("Retraining", {OURS: Job(model.train, len(train)), "scikit-learn": whole(svc.learn, train[:10_000])})
     race("Classifying", classifying | {"scikit-learn": whole(svc.scores, test)})
     tracemalloc.start()
     model.train()
