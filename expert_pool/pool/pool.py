@@ -22,6 +22,7 @@ from expert_pool.text.batch import Batch, Phraser
 
 _NO_KEYS = np.zeros(0, np.uint64)
 _LAST_LONG_STRIDE = 1 << 18  # Slots. A small table grows eightfold, as each move costs more than its room.
+_FEWEST_RECLAIMED = 1 << 15  # Cells.
 _CELL_BYTES = 4 * LANES
 _KEPT_COUNTS = [layout.ERA, layout.NEXT_PAGE, layout.LESSONS]
 
@@ -93,6 +94,7 @@ class Pool:
     def learn(self, phraser: Phraser, lessons: Sequence[Lesson]) -> None:
         for part, batch in phraser.batches([example for example, _, _ in lessons]):
             self._learn_batch(batch, lessons[part])
+        self._reclaim()
 
     def _learn_batch(self, batch: Batch, taught: Sequence[Lesson]) -> None:
         examples, label_counts, fresh = zip(*taught, strict=True)
@@ -194,6 +196,7 @@ class Pool:
             phrases, cells = phrases[phrases_set:], cells[cells_set:]
             if len(phrases):
                 self._make_room(0, max(8 * self._widest, 6 * pool_phrases - len(self._table.cells)))
+        self._reclaim()
 
     def weights(self, keys: NDArray[np.uint64], label: int) -> NDArray[np.float32]:
         """The cell of one label for each key, or zeros where it sleeps."""
@@ -230,6 +233,13 @@ class Pool:
             cells[:used] = table.cells[:used]
             table = table._replace(cells=cells)
         self._table = table
+
+    def _reclaim(self) -> None:
+        """A free row only serves another of its size, so they pile up as the mix of sizes shifts."""
+        slots, counts = self._table.slots, self._table.counts
+        if counts[layout.FREE_CELLS] > max(counts[layout.ARENA_END] // 5, _FEWEST_RECLAIMED):
+            places = np.flatnonzero(slots["length"])
+            layout.close_gaps(self._table, places[slots["row"][places].argsort()])
 
     def _make_room_for_changes(self, more_phrases: int) -> None:
         table = self._table

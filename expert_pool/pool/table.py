@@ -26,9 +26,8 @@ LABEL, YES, NO, LINEAR = range(LANES)
 CHANGED_CELL = 0.5  # Added to LABEL while a cell waits for a checkpoint.
 
 # Places in `Table.counts`. From FREE_ROWS on are the first free row of each size, a power of two.
-PHRASES, CELLS, ARENA_END, CHANGED_PHRASES, CHANGED_CELLS, DROPPED, ERA, NEXT_PAGE, LESSONS, FREE_ROWS = (
-    range(10)
-)
+PHRASES, CELLS, ARENA_END, CHANGED_PHRASES, CHANGED_CELLS, DROPPED, ERA, NEXT_PAGE, LESSONS = range(9)
+FREE_CELLS, FREE_ROWS = 9, 10
 COUNTS = FREE_ROWS + 17
 
 
@@ -180,6 +179,21 @@ def rehash(old: NDArray[Any], new: NDArray[Any]) -> None:
             new[find(new, old[place]["key"])] = old[place]
 
 
+@tight_kernel
+def close_gaps(table: Table, places: NDArray[np.int64]) -> None:
+    """Slide the rows down over the free ones. `places` are the slots that have rows, in the rows' order."""
+    end = 1
+    for place in places:
+        slot = table.slots[place]
+        for cell in range(signed(slot["length"])):
+            copy_row(table.cells, end + cell, table.cells, signed(slot["row"]) + cell, LANES)
+        slot["row"] = end
+        end += 1 << _size_class(slot["length"])
+    table.counts[ARENA_END] = end
+    for count in range(FREE_CELLS, COUNTS):
+        table.counts[count] = 0
+
+
 @inline
 def _size_class(length: int) -> int:
     size_class = 0
@@ -194,6 +208,7 @@ def _take_row(table: Table, length: int) -> int:
     row = table.counts[FREE_ROWS + size_class]
     if row:
         table.counts[FREE_ROWS + size_class] = int(table.cells[row, YES]) << 16 | int(table.cells[row, NO])
+        table.counts[FREE_CELLS] -= 1 << size_class
         return row
     row = table.counts[ARENA_END]
     table.counts[ARENA_END] += 1 << size_class
@@ -206,6 +221,7 @@ def _free_row(table: Table, row: int, length: int) -> None:
     free = FREE_ROWS + _size_class(length)
     table.cells[row, YES], table.cells[row, NO] = table.counts[free] >> 16, table.counts[free] & 0xFFFF
     table.counts[free] = row
+    table.counts[FREE_CELLS] += 1 << _size_class(length)
 
 
 @tight_kernel

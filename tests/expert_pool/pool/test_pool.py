@@ -7,7 +7,7 @@ from expert_pool import Classifier, Document, ModelSettings, Rebuild
 from expert_pool.errors import ExpertPoolError
 from expert_pool.pool import PAGES, packing
 from expert_pool.pool.eviction import evict_page
-from expert_pool.pool.table import ERA, NEXT_PAGE
+from expert_pool.pool.table import ARENA_END, ERA, FREE_CELLS, NEXT_PAGE
 
 SMALL = ModelSettings(pool_megabytes=1, window_documents=300, remembered_ids=200)
 
@@ -91,12 +91,24 @@ def test_a_follower_of_the_changes_has_the_same_pool_through_evictions():
 
 
 def test_memory_levels_off_under_the_bound():
-    model, arena = Classifier(SMALL), []
+    model = Classifier(SMALL)
     for seed in range(8):
         model.learn(noise(1500, seed))
         assert model.pool.size_bytes < 1.05 * 2**20
-        arena.append(model.pool._table.counts[2])
-    assert arena[-1] < 1.25 * arena[3]
+        counts, lengths = model.pool._table.counts, model.pool.slots["length"]
+        in_rows = sum(1 << (length - 1).bit_length() for length in lengths[lengths > 0].tolist())
+        assert counts[ARENA_END] == 1 + in_rows + counts[FREE_CELLS] < 1.3 * in_rows + 2**15
+
+
+def test_closing_the_gaps_between_rows_changes_no_phrase():
+    model = Classifier(SMALL)
+    model.learn(noise(1000))
+    before, table = as_dictionary(model.pool), model.pool._table
+    table.counts[FREE_CELLS] = 2**20
+    end = table.counts[ARENA_END]
+    model.pool._reclaim()
+    assert table.counts[ARENA_END] < end
+    assert (table.counts[FREE_CELLS], as_dictionary(model.pool)) == (0, before)
 
 
 def test_eviction_drops_the_least_worthy_eighth_of_a_page_and_nothing_else():
