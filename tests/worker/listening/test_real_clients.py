@@ -28,10 +28,10 @@ def message(words, number, subject=None):
     return f"From: {words[number % 4]}@example.org\nSubject: {subject}\n\n{text} {number}\n".encode()
 
 
-SPAM, GOOD = message(SPAM_WORDS, 1000), message(GOOD_WORDS, 1000)
+# These numbers give all ten words, which outweigh the unfamiliar headers that Exim adds.
 # Encoded line breaks, which become real ones when the subject is decoded.
 HOSTILE = message(
-    SPAM_WORDS, 1001, "=?utf-8?q?pills_caf=C3=A9=0D=0A=0D=0AX-Injected:_yes=0D=0ASpam:_False_${run}?="
+    SPAM_WORDS, 1002, "=?utf-8?q?pills_caf=C3=A9=0D=0A=0D=0AX-Injected:_yes=0D=0ASpam:_False_${run}?="
 )
 
 
