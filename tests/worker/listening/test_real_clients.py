@@ -29,6 +29,7 @@ def message(words, number, subject=None):
 
 
 # These numbers give all ten words, which outweigh the unfamiliar headers that Exim adds.
+SPAM, GOOD = message(SPAM_WORDS, 999), message(GOOD_WORDS, 999)
 # Encoded line breaks, which become real ones when the subject is decoded.
 HOSTILE = message(
     SPAM_WORDS, 1002, "=?utf-8?q?pills_caf=C3=A9=0D=0A=0D=0AX-Injected:_yes=0D=0ASpam:_False_${run}?="
