@@ -10,7 +10,9 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -20,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import corpora, harness
 from benchmarks.corpora import Corpus
-from benchmarks.generated import generated_corpus
+from benchmarks.generated import generated_corpus, stories
 from benchmarks.mail_accuracy import load_mail
 from benchmarks.peers import FastText, LinearSvc, River, VowpalWabbit, labels_of
 from expert_pool import Classifier, Document, ModelSettings
@@ -158,12 +160,31 @@ def commands(corpus: Corpus, folder: Path) -> None:
     )
 
 
+def pool_size() -> None:
+    """The same new text through a small pool and a large one, which take turns. Neither has a version."""
+    unbounded = ModelSettings(pool_megabytes=None)
+    small, large = Classifier(unbounded), Classifier(unbounded)
+    for model, count in ((small, 2_500), (large, 100_000)):
+        model.learn(stories(0, count, 90))
+    fresh = [stories(100_000 + 300 * run, 300, 90) for run in range(RUNS)]
+    print(f"Pools of {small.pool.size_bytes / 2**20:.0f} and {large.pool.size_bytes / 2**20:.0f} MiB")
+    for name in ("classify", "learn"):
+        turns = [
+            [harness.cpu_seconds(partial(getattr(model, name), new)) for model in (small, large)]
+            for new in fresh
+        ]
+        print(f"  {name}: the larger costs {median(larger / smaller for smaller, larger in turns):.2f}x")
+
+
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice([*WORKLOADS, "stream", "listeners"]))
+@click.argument("parts", nargs=-1, type=click.Choice([*WORKLOADS, "pool-size", "stream", "listeners"]))
 def main(parts: tuple[str, ...]) -> None:
     cores = os.sched_getaffinity(0)
-    for part in parts or (*WORKLOADS, "stream", "listeners"):
+    for part in parts or (*WORKLOADS, "pool-size", "stream", "listeners"):
         os.sched_setaffinity(0, {max(cores)} if part in WORKLOADS else cores)  # Servers need the others.
+        if part == "pool-size":
+            pool_size()
+            continue
         if part not in WORKLOADS:
             name = {"stream": "stream_speed", "listeners": "listener_speed"}[part]
             subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
