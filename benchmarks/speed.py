@@ -161,12 +161,13 @@ def commands(corpus: Corpus, folder: Path) -> None:
 
 
 def pool_size() -> None:
-    """The same new text through a small pool and a large one, which take turns. Neither has a version."""
+    """The same new text through a small pool and a large one, each retrained, which take turns."""
     unbounded = ModelSettings(pool_megabytes=None)
     small, large = Classifier(unbounded), Classifier(unbounded)
     for model, count in ((small, 2_500), (large, 100_000)):
         model.learn(stories(0, count, 90))
-    fresh = [stories(100_000 + 300 * run, 300, 90) for run in range(RUNS)]
+        model.retrain()
+    fresh = [stories(100_000 + 1000 * run, 1000, 90) for run in range(RUNS)]
     print(f"Pools of {small.pool.size_bytes / 2**20:.0f} and {large.pool.size_bytes / 2**20:.0f} MiB")
     for name in ("classify", "learn"):
         turns = [
