@@ -62,7 +62,7 @@ def add_phrases(
 @inline
 def prefetch_row(cells: NDArray[np.float32], row: int) -> None:
     """The cache lines after a row's first. Always as many, since a wrong guess at a loop's end costs more."""
-    for cell in range(4, 24, 4):
+    for cell in range(4, 52, 4):
         prefetch(cells, row + cell)
 
 
