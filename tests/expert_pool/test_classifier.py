@@ -315,3 +315,15 @@ def test_a_kernel_is_compiled_again_when_one_that_it_calls_changes():
         patch.setattr(sys.modules["expert_pool.lanes"], "__file__", __file__)
         patch.setattr(compiled, "_source_stamp", compiled._source_stamp.__wrapped__)
         assert compiled._source_stamp("expert_pool.pool.learning") != stamp
+
+
+def test_a_follower_that_saw_each_version_agrees_with_a_fresh_copy():
+    model = trained()
+    for document in swapped(stories(150, 300)):
+        model.learn([document])
+    first, second = model.train(), model.train()
+    follower, fresh = Classifier.from_state(model.state()), Classifier.from_state(model.state())
+    follower.use(first)
+    follower.use(second)
+    fresh.use(second)
+    assert follower.scores(FRESH).tolist() == fresh.scores(FRESH).tolist()
