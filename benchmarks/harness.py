@@ -17,9 +17,9 @@ from expert_pool import Document
 from producers.wire import encode
 from worker.cli.batching import batches
 from worker.connections import Connections
+from worker.feedback.sending import Sender
 from worker.local.kafka_server import LocalKafka
 from worker.local.redis_server import LocalRedis
-from worker.sending import Sender
 from worker.settings import Settings
 
 COMMAND = [sys.executable, "-m", "worker"]

@@ -16,8 +16,8 @@ from benchmarks.corpora import path_of
 from benchmarks.listening import ListeningWorker, exchange, spamd_request, tell_request, verdict_in
 from expert_pool import Document
 from producers.mail import SPAM, read_message
-from worker.listening.options import ListenerOptions
-from worker.spamd.verdict import judge, missing_examples
+from worker.listeners.options import ListenerOptions
+from worker.listeners.spamd.verdict import judge, missing_examples
 
 TUNING_MESSAGES = 2000  # Defaults are chosen on these first messages only.
 

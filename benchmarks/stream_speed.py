@@ -24,12 +24,12 @@ from benchmarks.harness import classify, command, cpu_seconds, send, servers, un
 from expert_pool import Classifier, Document
 from expert_pool.evaluation.metrics import counts_by_label, label_matrix, micro_average
 from expert_pool.storage.layout import read_root
-from worker.classifier import StreamClassifier
 from worker.cli.batching import batches
 from worker.connections import Connections
-from worker.learner import LearnerRole
-from worker.sending import Sender
-from worker.service import Service
+from worker.feedback.sending import Sender
+from worker.roles.classifier import StreamClassifier
+from worker.roles.learner import LearnerRole
+from worker.roles.service import Service
 from worker.settings import Settings
 
 RUNS = 3

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING
 from expert_pool.records import Document
 from expert_pool.storage.lease import LEARNER, TRAINER
 from expert_pool.storage.versions import describe_newest
-from worker.classifier import CLASSIFIER, StreamClassifier
 from worker.connections import Connections
-from worker.learner import LearnerRole
-from worker.listening.options import ListenerOptions
-from worker.listening.serving import serving
+from worker.listeners.options import ListenerOptions
+from worker.listeners.serving import serving
 from worker.monitoring import metrics
 from worker.monitoring.health import health
-from worker.pacing import persist
-from worker.service import FOLLOWER, Service
-from worker.trainer import retrain_if_stale, run_trainer
+from worker.roles.classifier import CLASSIFIER, StreamClassifier
+from worker.roles.learner import LearnerRole
+from worker.roles.pacing import persist
+from worker.roles.service import FOLLOWER, Service
+from worker.roles.trainer import retrain_if_stale, run_trainer
 
 if TYPE_CHECKING:
-    from worker.listening.listener import Listener
+    from worker.listeners.listener import Listener
 
 log = logging.getLogger(__name__)
 

@@ -18,9 +18,9 @@ from tests.scraping import get, monitored, value_of
 from tests.stories import at_random, stories
 from tests.waiting import eventually
 from worker.connections import Connections
+from worker.feedback.sending import Sender
 from worker.local.server import LocalServer, free_port
 from worker.monitoring.catalogue import ENTRIES
-from worker.sending import Sender
 from worker.settings import Settings
 
 MODEL = "watched"

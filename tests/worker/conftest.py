@@ -9,7 +9,7 @@ from producers.wire import encode
 from tests.waiting import eventually
 from worker.cli import main
 from worker.connections import Connections
-from worker.listening.options import ListenerOptions
+from worker.listeners.options import ListenerOptions
 from worker.settings import Settings
 
 

@@ -15,8 +15,8 @@ from tests.processes import started
 from tests.stories import at_random, stories, topic_of
 from tests.waiting import eventually
 from worker.connections import Connections
+from worker.feedback.sending import Sender
 from worker.positions import group_lag
-from worker.sending import Sender
 from worker.settings import Settings
 
 

@@ -90,7 +90,7 @@ def _own_documents(paths: tuple[str, ...], inputs: Inputs) -> list[Document]:
 def _stream(
     connections: "Connections", training: list[Document], held_out: list[Document]
 ) -> list[Prediction]:
-    from worker.sending import Sender
+    from worker.feedback.sending import Sender
     from worker.worker import Worker
 
     unlabeled = [replace(document, labels=None, add_labels=None, remove_labels=None) for document in held_out]

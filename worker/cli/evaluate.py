@@ -57,7 +57,7 @@ def evaluate(
 
     from expert_pool.classifier import Classifier
     from expert_pool.evaluation.experiment import evaluate_online, evaluate_split
-    from worker.shuffling import Shuffled
+    from worker.cli.shuffling import Shuffled
 
     model = Classifier(settings.model_settings(None), settings.decision)
     records = inputs.records(online or train, progress=False)

@@ -27,9 +27,9 @@ def learn(paths: tuple[str, ...], keep_order: bool, inputs: Inputs, settings: Se
     Options for learning are stored with the model.
     """
     from expert_pool.storage.layout import read_root
+    from worker.cli.delivery import Delivery
+    from worker.cli.shuffling import Shuffled
     from worker.connections import Connections
-    from worker.delivery import Delivery
-    from worker.shuffling import Shuffled
 
     labeled = _Labeled(inputs.records(paths))
     with Connections(settings) as connections:

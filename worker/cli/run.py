@@ -6,8 +6,8 @@ import click
 
 from worker.cli.options import CONNECTION, DECISION, DETAIL, LEARNING, WORKER, with_settings
 from worker.cli.signals import stop_on_signals
-from worker.listening.command_line import listener_options
-from worker.listening.options import ListenerOptions
+from worker.listeners.command_line import listener_options
+from worker.listeners.options import ListenerOptions
 from worker.monitoring.logs import FORMATS, LEVELS, logging_to_stderr
 from worker.settings import Settings
 

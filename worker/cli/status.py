@@ -11,7 +11,7 @@ from worker.cli.output import counted, describe_outcomes, print_json, print_tabl
 from worker.settings import Settings
 
 if TYPE_CHECKING:
-    from worker.status import Status
+    from worker.monitoring.status import Status
 
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
@@ -24,7 +24,7 @@ def status(as_json: bool, settings: Settings) -> None:
     from expert_pool.storage.layout import Head
     from expert_pool.storage.snapshot import Snapshot, read_whole
     from worker.connections import Connections
-    from worker.status import read_status
+    from worker.monitoring.status import read_status
 
     with Connections(settings) as connections:
         if not as_json:

@@ -11,8 +11,8 @@ from worker.settings import Settings
 
 if TYPE_CHECKING:
     from expert_pool.classifier import Classifier
+    from worker.cli.delivery import Delivery
     from worker.connections import Connections
-    from worker.delivery import Delivery
 
 
 @contextmanager
@@ -42,8 +42,8 @@ def load_model(settings: Settings) -> "Classifier":
 
 def change_model(settings: Settings, records: Sequence[Record]) -> "Delivery":
     """Apply instructions, and bring the live rules and prototypes into line with them."""
+    from worker.cli.delivery import Delivery
     from worker.connections import Connections
-    from worker.delivery import Delivery
 
     with Connections(settings) as connections:
         # A model may begin with a declared label, or as records that wait on its topic.
@@ -58,7 +58,7 @@ def change_model(settings: Settings, records: Sequence[Record]) -> "Delivery":
 
 def retrain_after(delivery: "Delivery") -> None:
     from expert_pool.storage.versions import describe_newest
-    from worker.trainer import retrain_if_stale
+    from worker.roles.trainer import retrain_if_stale
 
     if catalog := retrain_if_stale(delivery.store, delivery.learner.model if delivery.learner else None):
         note(describe_newest(catalog))

@@ -46,7 +46,7 @@ def send(
     """
     from producers.wire import encode
     from worker.connections import Connections
-    from worker.sending import Sender
+    from worker.feedback.sending import Sender
 
     with Connections(settings) as connections:
         sender = Sender(connections)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def retrain(settings: Settings) -> None:
     """Train and publish rules and prototypes now."""
     from expert_pool.storage.versions import describe_newest
-    from worker import trainer
+    from worker.roles import trainer
 
     with existing(settings) as connections:
         note(describe_newest(trainer.retrain(connections.store)))

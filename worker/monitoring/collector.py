@@ -12,10 +12,10 @@ from worker.monitoring import catalogue
 from worker.monitoring.health import health
 from worker.monitoring.probe import Probe
 from worker.monitoring.quality import Quality
-from worker.status import Backlog, Status, read_backlogs, read_model_status
+from worker.monitoring.status import Backlog, Status, read_backlogs, read_model_status
 
 if TYPE_CHECKING:
-    from worker.service import Service
+    from worker.roles.service import Service
 
 
 class Collector:

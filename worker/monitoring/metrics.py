@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from expert_pool.records import Outcome
 from expert_pool.settings import LEARNERS
 from producers.topics.seam import Message
-from worker.listening.events import RequestEvent
+from worker.listeners.events import RequestEvent
 from worker.monitoring import catalogue
 
 if TYPE_CHECKING:

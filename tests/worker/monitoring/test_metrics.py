@@ -1,8 +1,8 @@
 import pytest
 
-from worker.listening.events import RequestEvent
+from worker.listeners.events import RequestEvent
+from worker.listeners.spamd.protocol import Status
 from worker.monitoring import catalogue, metrics
-from worker.spamd.protocol import Status
 
 
 @pytest.mark.parametrize(

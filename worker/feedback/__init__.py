@@ -1,0 +1,1 @@
+"""How labels and instructions reach the labelled topic."""

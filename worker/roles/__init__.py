@@ -1,0 +1,1 @@
+"""What a worker runs: the learner, the trainer, the classifier, and the live model that they share."""

@@ -1,0 +1,107 @@
+"""The live model that the classifier role and the listeners share, and their way in for labels."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from expert_pool.errors import UnavailableError
+from expert_pool.predictions import Prediction
+from expert_pool.records import Document, Outcome, Record
+from expert_pool.settings import Learner
+from expert_pool.storage.follower import Follower
+from expert_pool.storage.layout import DamagedModelError
+from worker.connections import Connections
+from worker.feedback import submission
+from worker.monitoring.health import health
+from worker.monitoring.status import Status, read_status
+
+FOLLOWER = "follower"
+
+_POLL_SECONDS = 0.05
+_SHORTEST_WAIT_SECONDS = 0.001
+_SILENCE_SECONDS = 3.0
+
+
+class Submitted(Struct, frozen=True):
+    visible: bool  # Whether the live model has learned the records, which are durable either way.
+    outcomes: list[Outcome]  # One for each record if visible, and otherwise empty.
+
+
+class Service:
+    """Safe to share between threads. One of them runs `follow`."""
+
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self.follower = Follower(connections.store, connections.settings.decision)
+        self._caught_up_at = time.monotonic()
+        self._is_awaited = threading.Event()
+        self._has_topic = False
+
+    def follow(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            health.turned(FOLLOWER)
+            try:
+                self.catch_up()
+            except DamagedModelError as error:  # The copy in memory is then the best that there is.
+                raise UnavailableError(f"{error}. The last model stays in use") from error
+            self._is_awaited.wait(_POLL_SECONDS)
+            self._is_awaited.clear()
+
+    def catch_up(self) -> None:
+        self.follower.catch_up()
+        self._caught_up_at = time.monotonic()
+
+    @property
+    def seconds_since_caught_up(self) -> float:
+        return time.monotonic() - self._caught_up_at
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the store has answered lately."""
+        return self.seconds_since_caught_up < _SILENCE_SECONDS
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        with self.follower.lock:
+            return self.follower.model.label_counts
+
+    @property
+    def documents_learned(self) -> int:
+        return self.follower.head.summary.documents_learned
+
+    def classify(
+        self,
+        documents: Sequence[Document],
+        *,
+        learner: Learner = "combined",
+        all_scores: bool = False,
+        explain: bool = False,
+    ) -> list[Prediction]:
+        with self.follower.lock:
+            return self.follower.model.classify(
+                documents, learner=learner, all_scores=all_scores, explain=explain
+            )
+
+    def submit(self, records: Sequence[Record], wait_seconds: float) -> Submitted:
+        """Raises UnavailableError unless the records are durable, and InvalidRecordError if one is bad."""
+        if not self._has_topic:
+            self._connections.ensure(self._connections.names.labeled)
+            self._has_topic = True
+        sent = submission.submit(self._connections, records)
+        started = time.monotonic()
+        while not sent.is_in(self.follower.head):
+            waited = time.monotonic() - started
+            if waited >= wait_seconds:
+                return Submitted(False, [])
+            self._is_awaited.set()
+            time.sleep(min(_SHORTEST_WAIT_SECONDS + waited / 10, _POLL_SECONDS))
+        with suppress(UnavailableError):
+            if len(outcomes := sent.outcomes(self._connections.store)) == len(records):
+                return Submitted(True, outcomes)
+        return Submitted(False, [])
+
+    def status(self) -> Status:
+        return read_status(self._connections)
