@@ -37,6 +37,7 @@ class TopicPlace(Struct, frozen=True):
     name: str = ""
     identity: str = ""
     positions: dict[int, int] = {}
+    epochs: dict[int, int] = {}  # Of the last record before each position, to find where a log diverged.
     imported: bool = False  # The model came from elsewhere, so it may be given another topic.
 
     def is_bound_elsewhere(self, identity: str) -> bool:

@@ -10,7 +10,7 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, T
 from kafka.structs import MemberState
 
 from producers.topics.kafka_clients import KafkaClients, Shared
-from producers.topics.seam import Message, PositionLostError, Positions, missing_topic, report_skipped
+from producers.topics.seam import Epochs, Message, PositionLostError, Positions, missing_topic, report_skipped
 
 _CHECK_SECONDS = 2.0
 _JOIN_POLL_SECONDS = 1.0
@@ -42,6 +42,7 @@ class _KafkaReader(ABC):
         self._describe = describe
         self._consumer = Shared(clients, self._open)
         self._positions: Positions = {}
+        self._epochs: Epochs = {}
         self._layout = Layout("", [])
         self._next_check = 0.0
 
@@ -67,6 +68,9 @@ class _KafkaReader(ABC):
 
     def positions(self) -> Positions:
         return dict(self._positions)
+
+    def epochs(self) -> Epochs:
+        return dict(self._epochs)
 
     def close(self) -> None:
         self._consumer.close()
@@ -113,9 +117,11 @@ class WholeReader(_KafkaReader):
         topic: str,
         describe: Callable[[str], Layout],
         positions: Mapping[int, int],
+        epochs: Epochs,
     ) -> None:
         super().__init__(clients, topic, describe)
         self._positions.update(positions)
+        self._epochs.update(epochs)
 
     def commit(self) -> None:
         """A reader outside any group has nobody to tell."""

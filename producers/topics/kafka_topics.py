@@ -12,7 +12,7 @@ from producers.topics.kafka_clients import KafkaClients, Shared
 from producers.topics.kafka_options import KafkaOptions
 from producers.topics.kafka_producer import BulkProducer, Queued
 from producers.topics.kafka_readers import GroupMember, Layout, WholeReader, poll_messages
-from producers.topics.seam import Message, Pair, Positions, Reader, Receipt, checked_size
+from producers.topics.seam import Epochs, Message, Pair, Positions, Reader, Receipt, checked_size
 
 _USUAL_REPLICATION = 3
 # A new cluster sets up its coordinators only when it is first asked about a group.
@@ -63,8 +63,8 @@ class KafkaTopics:
             queued = producer.send_all(topic, records)
         return _Sending(self._clients, self._producer, producer, queued)
 
-    def read(self, topic: str, positions: Mapping[int, int]) -> Reader:
-        return WholeReader(self._clients, topic, self._describe, positions)
+    def read(self, topic: str, positions: Mapping[int, int], epochs: Epochs | None = None) -> Reader:
+        return WholeReader(self._clients, topic, self._describe, positions, epochs or {})
 
     def join(self, topic: str, group: str) -> Reader:
         return GroupMember(self._clients, topic, self._describe, group)

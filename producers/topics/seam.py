@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, Self
 from expert_pool.errors import ExpertPoolError, InvalidRecordError, UnavailableError
 
 Positions = dict[int, int]  # Partition, to the offset of the next record to read.
+Epochs = dict[int, int]  # Partition, to the leader epoch of the last record read, where the log has epochs.
 Pair = tuple[bytes | None, bytes | None]  # A key and a value.
 
 MAX_MESSAGE_BYTES = 1_040_000  # What a broker takes by default, less framing.
@@ -58,6 +59,9 @@ class Reader(Protocol):
         Compare this with `ends`, never a message's offset: transaction markers leave gaps.
         """
 
+    def epochs(self) -> Epochs:
+        """Keep these with `positions`: they tell a later reader whether the log has changed under them."""
+
     def commit(self) -> None:
         """Record for the group that everything polled so far is done with."""
 
@@ -88,7 +92,7 @@ class Topics(Protocol):
         Raises InvalidRecordError, with nothing written, if a pair is over MAX_MESSAGE_BYTES.
         """
 
-    def read(self, topic: str, positions: Mapping[int, int]) -> Reader:
+    def read(self, topic: str, positions: Mapping[int, int], epochs: Epochs | None = None) -> Reader:
         """Read every partition, from its position or else its oldest record, outside any group."""
 
     def join(self, topic: str, group: str) -> Reader:

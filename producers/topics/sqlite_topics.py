@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from expert_pool.storage.sqlite_file import SqliteFile
 from producers.topics.seam import (
+    Epochs,
     Message,
     Pair,
     PositionLostError,
@@ -107,7 +108,7 @@ class SqliteTopics:
         self._doorbells[topic].ring()
         return _Written({0: end})
 
-    def read(self, topic: str, positions: Mapping[int, int]) -> Reader:
+    def read(self, topic: str, positions: Mapping[int, int], epochs: Epochs | None = None) -> Reader:
         return _Reader(self._file, topic, self._doorbells[topic], positions.get(0))
 
     def join(self, topic: str, group: str) -> Reader:
@@ -167,6 +168,9 @@ class _Reader:
 
     def positions(self) -> Positions:
         return {} if self._position is None else {0: self._position}
+
+    def epochs(self) -> Epochs:
+        return {}  # A file has no leaders.
 
     def commit(self) -> None:
         """A reader outside any group has nobody to tell."""

@@ -122,20 +122,23 @@ class Learner:
         if self._settings.accept_gap:
             starts, ends = topics.starts(self._topic), topics.ends(self._topic)
             positions = {p: at for p, at in positions.items() if starts.get(p, 0) <= at <= ends.get(p, -1)}
-        self.place = TopicPlace(self._topic, identity, positions)
+        epochs = {partition: epoch for partition, epoch in place.epochs.items() if partition in positions}
+        self.place = TopicPlace(self._topic, identity, positions, epochs)
         self.checkpoint()
 
     def read_topic(self, stopping: threading.Event, only_what_is_there: bool) -> None:
         topics, upkeep = self._connections.topics, Every(_UPKEEP_SECONDS)
         starts, ends = topics.starts(self._topic), topics.ends(self._topic)
-        with closing(topics.read(self._topic, self.place.positions)) as reader:
+        with closing(topics.read(self._topic, self.place.positions, self.place.epochs)) as reader:
             while not stopping.is_set():
                 if only_what_is_there and not distance(starts | self.place.positions, ends):
                     break
                 health.turned(LEARNER)
                 self._lease.check()
                 self._learn_messages(self._poll(reader))
-                self.place = replace(self.place, positions=self.place.positions | reader.positions())
+                self.place = replace(
+                    self.place, positions=self.place.positions | reader.positions(), epochs=reader.epochs()
+                )
                 if self._is_dirty and (self._awaited or self.has_much_to_write or self._seconds_to_wait <= 0):
                     self.checkpoint()
                 if upkeep.is_due():
