@@ -14,7 +14,7 @@ from expert_pool.version_info import VersionInfo
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 
 ROOT, PAGES, CHANGES, VERSIONS = "root", "pages", "changes", "versions"
 TABLES = ("window", "ledger", "precedents")

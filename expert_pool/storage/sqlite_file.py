@@ -81,6 +81,14 @@ class SqliteFile:
             yield connection
             connection.commit()
 
+    def scrub(self) -> None:
+        """Leave no deleted byte in the file or its log. This rewrites the file, while other writers wait."""
+        with self.reading() as connection:
+            # secure_delete misses what was deleted without it, and the copies left when rows change page.
+            connection.execute("VACUUM")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise UnavailableError(f"{self.path}: another process is still reading deleted rows")
+
     def rows(self, query: str, *values: object) -> list[Any]:
         with self.reading() as connection:
             return connection.execute(query, values).fetchall()
@@ -99,6 +107,7 @@ class SqliteFile:
             self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
         connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
         return connection
 

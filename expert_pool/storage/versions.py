@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.settings import ModelSettings
 from expert_pool.storage import layout
-from expert_pool.storage.layout import Catalog, DamagedModelError, Entry
+from expert_pool.storage.layout import Catalog, DamagedModelError, Entry, Head
 from expert_pool.storage.lease import PUBLISHER, Lease
 from expert_pool.storage.store import Store
 
@@ -39,11 +39,7 @@ def publish(
         ]
         catalog = replace(catalog, entries=entries)
         kept = {catalog.live, _before_live(catalog), *range(number + 1 - VERSIONS_KEPT, number + 1)}
-        trimmed = {
-            layout.field(entry.info.number): None for entry in entries if entry.info.number not in kept
-        }
-        catalog = replace(catalog, entries=[entry for entry in entries if entry.info.number in kept])
-        return _write(lease, catalog, {**trimmed, layout.field(number): sealed})
+        return _write_keeping(lease, catalog, kept, {layout.field(number): sealed})
 
 
 def roll_back(store: Store, number: int | None) -> Catalog:
@@ -67,6 +63,21 @@ def release(store: Store) -> Catalog:
             if not entry.held_back or entry.info.number == catalog.live
         )
         return _write(lease, replace(catalog, live=newest, pinned=False), {})
+
+
+def drop_versions_before(store: Store, revision: int) -> Catalog:
+    """Delete the versions that do not reflect `revision`, except the live one."""
+    with _editing(store) as (lease, catalog):
+        kept = {entry.info.number for entry in catalog.entries if entry.revision >= revision}
+        return _write_keeping(lease, catalog, {*kept, catalog.live}, {})
+
+
+def changes_untrained(head: Head, catalog: Catalog) -> int:
+    """New settings count as one change."""
+    if not catalog.entries:
+        return head.summary.revision
+    changes = head.summary.revision - max(entry.revision for entry in catalog.entries)
+    return changes + (head.settings != catalog.entries[-1].settings)
 
 
 def read_version(store: Store, entry: Entry) -> "Version":
@@ -111,6 +122,16 @@ def _editing(store: Store) -> Iterator[tuple[Lease, Catalog]]:
         if not head.token:
             raise DamagedModelError("its head is missing")
         yield lease, catalog
+
+
+def _write_keeping(
+    lease: Lease, catalog: Catalog, kept: set[int | None], bodies: dict[bytes, bytes]
+) -> Catalog:
+    dropped = {
+        layout.field(entry.info.number): None for entry in catalog.entries if entry.info.number not in kept
+    }
+    entries = [entry for entry in catalog.entries if entry.info.number in kept]
+    return _write(lease, replace(catalog, entries=entries), {**dropped, **bodies})
 
 
 def _write(lease: Lease, catalog: Catalog, bodies: dict[bytes, bytes | None]) -> Catalog:

@@ -10,11 +10,11 @@ from expert_pool.settings import ModelSettings
 from expert_pool.storage import layout
 from expert_pool.storage.layout import Catalog, Head
 from expert_pool.storage.lease import LEARNER, TRAINER
+from expert_pool.storage.versions import changes_untrained
 from expert_pool.version_info import VersionInfo
 from worker.connections import Connections
 from worker.monitoring.quality import Quality, QualityRecord
 from worker.positions import group_lag, learner_lag
-from worker.roles.trainer import changes_untrained
 
 
 class Status(Struct, kw_only=True):

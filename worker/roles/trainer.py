@@ -16,7 +16,7 @@ from expert_pool.storage.layout import Catalog, Head
 from expert_pool.storage.lease import TRAINER, Lease
 from expert_pool.storage.snapshot import Snapshot
 from expert_pool.storage.store import Store
-from expert_pool.storage.versions import describe_newest, publish, read_version
+from expert_pool.storage.versions import changes_untrained, describe_newest, publish, read_version
 from worker.connections import Connections
 from worker.monitoring.health import health
 from worker.settings import Settings
@@ -45,14 +45,6 @@ def run_trainer(connections: Connections, stopping: threading.Event) -> None:
             lease.check()
             if is_due(*layout.read_root(store), settings, time.time()):
                 _retrain_apart(settings, stopping)
-
-
-def changes_untrained(head: Head, catalog: Catalog) -> int:
-    """New settings count as one change."""
-    if not catalog.entries:
-        return head.summary.revision
-    changes = head.summary.revision - max(entry.revision for entry in catalog.entries)
-    return changes + (head.settings != catalog.entries[-1].settings)
 
 
 def is_due(head: Head, catalog: Catalog, settings: Settings, now: float) -> bool:

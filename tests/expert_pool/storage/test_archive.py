@@ -88,7 +88,7 @@ def test_import_refuses_to_run_beside_a_learner(file, target):
     [
         (lambda data: data[:-1], "checksum"),
         (lambda data: data[:500] + bytes([data[500] ^ 1]) + data[501:], "checksum"),
-        (lambda data: data.replace(b"format 1", b"format 2", 1), "format 2.*upgrade"),
+        (lambda data: data.replace(b"format 2", b"format 3", 1), "format 3.*upgrade"),
         (lambda data: b"", "not a model"),
     ],
 )

@@ -168,6 +168,6 @@ def test_a_changed_byte_fails_its_checksum(store):
 
 
 def test_a_newer_format_is_refused(store):
-    tamper(store, {layout.ROOT: {b"format": b"2", b"head": b"unknown to us"}})
-    with pytest.raises(ExpertPoolError, match=r"format 2.*upgrade"):
+    tamper(store, {layout.ROOT: {b"format": b"3", b"head": b"unknown to us"}})
+    with pytest.raises(ExpertPoolError, match=r"format 3.*upgrade"):
         load(store)

@@ -1,5 +1,6 @@
 """What only a file can do to a store: be private, damaged, full or opened by many at once."""
 
+import sqlite3
 import stat
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from contextlib import closing
 import pytest
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.storage import sqlite_file
+from expert_pool.storage.sqlite_file import SqliteFile
 from expert_pool.storage.sqlite_store import SqliteStore
 from producers.topics.sqlite_topics import SqliteTopics
 
@@ -72,3 +75,27 @@ def test_opening_the_file_twice_keeps_the_first_one_s_locks(tmp_path):
         for n in (1, 2):
             store.write("learner", "ann", n, {"hash": {b"%d" % n: b""}})
             assert int(subprocess.check_output([sys.executable, "-c", count, path])) == n
+
+
+def test_scrubbing_leaves_no_deleted_bytes_or_says_that_it_could_not(tmp_path, monkeypatch):
+    def is_on_disk():
+        return not subprocess.run(["grep", "-rq", "secret", tmp_path], check=False).returncode
+
+    monkeypatch.setattr(sqlite_file, "_BUSY_SECONDS", 0.05)
+    with closing(sqlite3.connect(tmp_path / "db", isolation_level=None)) as earlier:
+        earlier.executescript("PRAGMA secure_delete = OFF; CREATE TABLE notes (text)")
+        earlier.execute("INSERT INTO notes VALUES (?)", ["an old secret " * 9000])
+        earlier.execute("DELETE FROM notes")
+    with closing(SqliteFile(tmp_path / "db", "")) as file:
+        with file.writing() as connection:
+            connection.execute("INSERT INTO notes VALUES ('a new secret'), ('kept')")
+        with file.snapshot() as reader:
+            reader.execute("SELECT * FROM notes").fetchall()
+            with file.writing() as connection:
+                connection.execute("DELETE FROM notes WHERE text != 'kept'")
+            with pytest.raises(UnavailableError, match="still reading"):
+                file.scrub()
+        assert is_on_disk()
+        file.scrub()
+        assert not is_on_disk()
+        assert file.rows("SELECT * FROM notes") == [("kept",)]

@@ -80,6 +80,14 @@ def test_old_versions_are_trimmed_but_never_the_live_one(store, version):
         versions.roll_back(store, 3)
 
 
+def test_versions_from_before_a_revision_are_dropped_but_never_the_live_one(store, version):
+    for revision in (10, 20, 30, 40):
+        versions.publish(store, version, revision)
+    versions.roll_back(store, 2)
+    assert [entry.info.number for entry in versions.drop_versions_before(store, 40).entries] == [2, 4]
+    assert sorted(dict(store.scan(layout.VERSIONS))) == [b"2", b"4"]
+
+
 def test_a_lost_version_is_a_loud_failure(store, version):
     versions.publish(store, version, 1)
     tamper(store, {layout.VERSIONS: {b"1": None}})
