@@ -17,7 +17,7 @@ from benchmarks.listening import ListeningWorker, exchange, spamd_request, tell_
 from expert_pool import Document
 from producers.mail import SPAM, read_message
 from worker.listeners.options import ListenerOptions
-from worker.listeners.spamd.verdict import judge, missing_examples
+from worker.listeners.spamd.verdict import missing_examples, verdict_from
 
 TUNING_MESSAGES = 2000  # Defaults are chosen on these first messages only.
 
@@ -56,7 +56,7 @@ def through_library(documents: Sequence[Document], retrain_every: int) -> list[R
     for number, document in enumerate(documents, 1):
         missing = missing_examples(model.label_counts, model.documents_learned, options.spamd_min_examples)
         [prediction] = model.classify([document], all_scores=True)
-        verdict = judge(prediction, options.spamd_loss_ratio, missing)
+        verdict = verdict_from(prediction, options.spamd_loss_ratio, missing)
         results.append((verdict.points, verdict.is_spam))
         model.learn([document])
         if retrain_every and number % retrain_every == 0:

@@ -25,7 +25,7 @@ class Client(Protocol):
         """Hang up."""
 
 
-class Connections:
+class ClientLimits:
     """Gives each open connection a deadline, and keeps their number and their bytes within the limits."""
 
     def __init__(self, options: ListenerOptions) -> None:

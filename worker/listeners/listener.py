@@ -12,7 +12,7 @@ import uvloop
 from worker.addresses import listen, parse_address
 from worker.listeners.async_service import AsyncService
 from worker.listeners.events import RequestHook
-from worker.listeners.limits import Connections
+from worker.listeners.limits import ClientLimits
 from worker.listeners.options import ListenerOptions
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Listener(ABC):
         self.service = AsyncService(service)
         self.options = options
         self.on_request = on_request
-        self.connections = Connections(options)
+        self.clients = ClientLimits(options)
         self._loop = uvloop.new_event_loop()
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
@@ -58,5 +58,5 @@ class Listener(ABC):
 
     def _run(self) -> None:
         self._loop.run_until_complete(self._serve())
-        self.connections.abort_all()
+        self.clients.abort_all()
         self._loop.run_until_complete(asyncio.sleep(0))  # Transports let go of their sockets a turn later.

@@ -25,11 +25,11 @@ class HttpConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._listener.connections.admit(self)
+        self._listener.clients.admit(self)
 
     def connection_lost(self, error: Exception | None) -> None:
         super().connection_lost(error)
-        self._listener.connections.remove(self)
+        self._listener.clients.remove(self)
 
     def data_received(self, data: bytes | memoryview) -> None:
         if self._head_room is not None and not self._has_refused:
@@ -54,7 +54,7 @@ class HttpConnection(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         super().on_message_begin()
         self._began_at, self._body_bytes, self._is_mid_request = time.perf_counter(), 0, True
-        self._listener.connections.await_request(self)
+        self._listener.clients.await_request(self)
 
     def on_headers_complete(self) -> None:
         self._head_room = None
@@ -63,7 +63,7 @@ class HttpConnection(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._body_bytes += len(body)
-        if not self._listener.connections.has_room(self, self._body_bytes):
+        if not self._listener.clients.has_room(self, self._body_bytes):
             self.turn_away()
         if self._fits(self._body_bytes):
             super().on_body(body)
@@ -73,13 +73,13 @@ class HttpConnection(HttpToolsProtocol):
         if not self._has_refused:
             super().on_message_complete()
             if self._is_answering():
-                self._listener.connections.await_answer(self)
+                self._listener.clients.await_answer(self)
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
         # One that is still reading a long answer keeps the answer's deadline.
         if not (self._is_answering() or self.transport.is_closing() or self.flow.write_paused):
-            self._listener.connections.await_request(self)
+            self._listener.clients.await_request(self)
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(HTTPStatus.BAD_REQUEST, "the request is not valid HTTP")

@@ -20,7 +20,7 @@ class HttpServer(Listener):
         serving.add_done_callback(lambda _: self._stopping.set())
         await self._stopping.wait()
         server.should_exit = True
-        self.connections.turn_away_waiting()
+        self.clients.turn_away_waiting()
         await serving
 
     def _config(self) -> uvicorn.Config:

@@ -28,27 +28,27 @@ class SpamdConnection(asyncio.Protocol):
         self._reader = RequestReader(listener.options.max_request_bytes)
         self._opened_at = time.perf_counter()
         self._answering: asyncio.Task[None] | None = None
-        self._bytes_heard = 0
+        self._bytes_received = 0
         self._has_replied = False
         self._client_is_done = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         if self._is_allowed():
-            self._listener.connections.admit(self)
+            self._listener.clients.admit(self)
         else:
             # A stranger gets no slot, so it cannot push out a client that is allowed.
             self._refuse(SpamdError(Status.EX_NOPERM, "this address is not in --spamd-allow"))
             transport.close()
 
     def data_received(self, data: bytes) -> None:
-        self._bytes_heard += len(data)
+        self._bytes_received += len(data)
         self._read(partial(self._reader.feed, data))
 
     def eof_received(self) -> bool:
         """spamc and Exim close their half after the request. Returning True keeps ours open."""
         self._client_is_done = True
-        if self._has_replied or not self._bytes_heard:  # A port check is no failed request.
+        if self._has_replied or not self._bytes_received:  # A port check is no failed request.
             return False
         self._read(self._reader.finish)
         return True
@@ -56,7 +56,7 @@ class SpamdConnection(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         # A request being answered still takes memory, so it keeps its slot until it ends.
         if self._answering is None or self._has_replied:
-            self._listener.connections.remove(self)
+            self._listener.clients.remove(self)
 
     def time_out(self) -> None:
         seconds = self._listener.options.max_request_seconds
@@ -78,17 +78,17 @@ class SpamdConnection(asyncio.Protocol):
         if self._answering or self._has_replied:
             return
         try:
-            self._make_room(self._bytes_heard)
+            self._make_room(self._bytes_received)
             request = step()
         except SpamdError as error:
             self._refuse(error)
             return
         if request is not None:
-            self._listener.connections.await_answer(self)
+            self._listener.clients.await_answer(self)
             self._answering = asyncio.create_task(self._answer(request))
 
     def _make_room(self, size: int) -> None:
-        if not self._listener.connections.has_room(self, size):
+        if not self._listener.clients.has_room(self, size):
             raise SpamdError(Status.EX_TEMPFAIL, FULL)
 
     async def _answer(self, request: Request) -> None:
@@ -116,7 +116,7 @@ class SpamdConnection(asyncio.Protocol):
         seconds = time.perf_counter() - self._opened_at
         self._listener.on_request(RequestEvent("spamd", verb, status.name, seconds))
         if self._transport.is_closing():
-            self._listener.connections.remove(self)
+            self._listener.clients.remove(self)
             return
         self._transport.write(reply)
         if self._client_is_done:

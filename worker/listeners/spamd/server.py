@@ -17,7 +17,7 @@ class SpamdServer(Listener):
         server = await self._loop.create_server(accept, sock=self._socket, backlog=BACKLOG)
         await self._stopping.wait()
         server.close()
-        self.connections.turn_away_waiting()
+        self.clients.turn_away_waiting()
         deadline = time.monotonic() + GRACE_SECONDS
-        while self.connections and time.monotonic() < deadline:
+        while self.clients and time.monotonic() < deadline:
             await asyncio.sleep(0.02)

@@ -11,7 +11,7 @@ from worker.listeners.options import ListenerOptions
 from worker.listeners.spamd.markup import mark
 from worker.listeners.spamd.protocol import PONG, Request, SpamdError, Status, success_reply, verdict_reply
 from worker.listeners.spamd.report import write_report
-from worker.listeners.spamd.verdict import Verdict, judge, missing_examples
+from worker.listeners.spamd.verdict import Verdict, missing_examples, verdict_from
 
 _SCORE = Question(all_scores=True)
 _EXPLAIN = Question(all_scores=True, explain=True)
@@ -33,14 +33,14 @@ class Verbs:
             return b""
         if request.verb == "TELL":
             return await self._tell(request)
-        verdict = await self._judge(request)
+        verdict = await self._verdict(request)
         body = await self._service.compute(partial(_reply_body, request, verdict), len(request.body))
         return verdict_reply(request, verdict, body)
 
     async def _read(self, request: Request) -> Document:
         return await self._service.compute(partial(read_message, request.body), len(request.body))
 
-    async def _judge(self, request: Request) -> Verdict:
+    async def _verdict(self, request: Request) -> Verdict:
         # An error here would make Exim defer an empty message for ever.
         if not request.body or request.body.isspace():
             return Verdict(0.0)
@@ -52,7 +52,7 @@ class Verbs:
         )
         question = _EXPLAIN if request.verb.startswith("REPORT") else _SCORE
         [prediction] = await self._service.classify([document], question, len(request.body))
-        return judge(prediction, self._options.spamd_loss_ratio, missing)
+        return verdict_from(prediction, self._options.spamd_loss_ratio, missing)
 
     async def _tell(self, request: Request) -> bytes:
         if not self._options.allow_tell:

@@ -48,7 +48,7 @@ def missing_examples(label_counts: Mapping[str, int], documents: int, minimum: i
     return f"the model lacks {' and '.join(lacking)}" if lacking else None
 
 
-def judge(prediction: Prediction, loss_ratio: float, missing: str | None) -> Verdict:
+def verdict_from(prediction: Prediction, loss_ratio: float, missing: str | None) -> Verdict:
     lacks = missing or prediction.warming_up
     probability = prediction.scores.get(SPAM)
     if probability is None:
