@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from expert_pool.errors import InvalidRecordError
 from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Forget, Record
 from producers import limits
+from producers.fitting import fit
 from producers.mail import looks_like_mail, read_message
 from producers.objects import as_object, checked, look_up, parse_json, record_from
 from producers.topics.seam import Message
@@ -21,7 +22,6 @@ _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*[{\[]")
 _DEAD_LETTER_VALUE_BYTES = 128 * 1024  # Escaping can make it six times as long.
 _DEAD_LETTER_KEY_BYTES = 1024
-_ROOM_FOR_THE_REST = 300_000  # The most that ids, labels and meta can take together, with a margin.
 
 _to_json = msgspec.json.Encoder().encode
 _document_from_json = msgspec.json.Decoder(Document).decode
@@ -98,25 +98,6 @@ def encode(record: Record) -> bytes:
     if len(value) > limits.MAX_RECORD_BYTES and isinstance(record, Document):
         return _to_json(fit(record))
     return value
-
-
-def fit(document: Document) -> Document:
-    """The document itself if it fits in a record, or else a copy with its longest texts cut."""
-    texts = [document.title, document.text]
-    if document.fields:
-        texts += [f'{name}":"{text}' for name, text in document.fields.items()]
-    if 6 * sum(map(len, texts)) + _ROOM_FOR_THE_REST <= limits.MAX_RECORD_BYTES:
-        return document
-    length = max(map(len, texts))
-    while (size := len(_to_json(document))) > limits.MAX_RECORD_BYTES:
-        length = int(length * min(0.95, limits.MAX_RECORD_BYTES / size))
-        if not length:
-            raise InvalidRecordError(f"the document cannot be cut to {limits.MAX_RECORD_BYTES:,} bytes")
-        fields = document.fields and {name: text[:length] for name, text in document.fields.items()}
-        document = replace(
-            document, title=document.title[:length], text=document.text[:length], fields=fields
-        )
-    return document
 
 
 def record_key(record: Record) -> bytes | None:

@@ -57,7 +57,7 @@ def format_of(source: Source, file_name: str) -> Format:
 
 
 def _by_content(source: Source, start: str) -> Format:
-    from producers.inputs.tables import looks_like_table
+    from producers.inputs.readers.tables import looks_like_table
 
     if _JSON.match(start):
         return "json"

@@ -10,6 +10,9 @@ from producers.inputs.report import Report
 
 STANDARD_INPUT = "-"
 _URL = re.compile(r"https?://", re.IGNORECASE)
+_SECRETS = re.compile(
+    r"(?<=://)[^/]*@|([?&][^=&]*(?:key|token|secret|pass|auth|sig)[^=&]*=)[^&]*", re.IGNORECASE
+)
 _CLUTTER = re.compile(r"\.|~\$|(?:thumbs\.db|desktop\.ini|__macosx|.*\.msf|.*~)$", re.IGNORECASE)
 _TRASHED = re.compile(r"[:;!]2,[A-S]*T")
 
@@ -26,6 +29,11 @@ def is_url(location: str) -> bool:
 
 def is_path(location: str) -> bool:
     return location != STANDARD_INPUT and not is_url(location)
+
+
+def without_secrets(url: str) -> str:
+    """The URL as messages show it: without the password or key that it may hold."""
+    return _SECRETS.sub(lambda secret: f"{secret[1]}..." if secret[1] else "", url)
 
 
 def places(location: str, report: Report) -> Iterator[Place]:

@@ -8,30 +8,35 @@ from contextlib import nullcontext
 from itertools import chain, islice
 from os import PathLike, fspath
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from expert_pool.errors import ExpertPoolError, InvalidRecordError
 from expert_pool.records import Document, Record, check_document
 from producers.inputs.formats import format_of
 from producers.inputs.options import Format, ReadOptions
-from producers.inputs.places import STANDARD_INPUT, Place, is_path, is_url, places
+from producers.inputs.places import STANDARD_INPUT, Place, is_path, is_url, places, without_secrets
 from producers.inputs.report import Report
 from producers.inputs.source import Source
 from producers.mail import HAM, SPAM
 from producers.objects import well_formed
 
+if TYPE_CHECKING:
+    from producers.inputs.fetching import Page
+
 # By name, so that a command loads only the parsers that its input needs.
 _READERS: dict[Format, tuple[str, str]] = {
-    "jsonl": ("inputs.json_rows", "read_json"),
-    "json": ("inputs.json_rows", "read_json"),
-    "csv": ("inputs.tables", "read_csv"),
-    "tsv": ("inputs.tables", "read_tsv"),
-    "fasttext": ("inputs.plain", "read_fasttext"),
-    "lines": ("inputs.plain", "read_lines"),
-    "text": ("inputs.plain", "read_text"),
-    "html": ("inputs.plain", "read_html"),
-    "feed": ("news.feeds", "read_feed"),
-    "mail": ("mail.mailboxes", "read_eml"),
-    "mbox": ("mail.mailboxes", "read_mbox"),
+    "jsonl": ("json_rows", "read_json"),
+    "json": ("json_rows", "read_json"),
+    "csv": ("tables", "read_csv"),
+    "tsv": ("tables", "read_tsv"),
+    "fasttext": ("plain", "read_fasttext"),
+    "lines": ("plain", "read_lines"),
+    "text": ("plain", "read_text"),
+    "html": ("plain", "read_html"),
+    "feed": ("feeds", "read_feed"),
+    "mail": ("mailboxes", "read_eml"),
+    "mbox": ("mailboxes", "read_mbox"),
 }
 _MAIL = ("mail", "mbox")
 # Exports of rows are kept in folders named for dates and shards, which are not labels.
@@ -63,9 +68,7 @@ def _read_all(locations: list[str], options: ReadOptions, report: Report) -> Ite
 
 def read_place(place: Place, options: ReadOptions, report: Report) -> Iterator[Record]:
     if is_url(place.location):
-        from producers.news.fetching import read_url
-
-        yield from read_url(place.location, options, report)
+        yield from _read_url(place.location, options, report)
         return
     piped = place.location == STANDARD_INPUT
     name = "standard input" if piped else well_formed(place.location)
@@ -73,17 +76,37 @@ def read_place(place: Place, options: ReadOptions, report: Report) -> Iterator[R
         with nullcontext(_standard_input()) if piped else Path(place.location).open("rb") as stream:
             source = Source(name, stream, options, report, path=None if piped else name)
             kind = "mail" if place.in_maildir else format_of(source, name)
-            yield from read_source(source, kind, place.folder_label)
+            yield from _read_source(source, kind, place.folder_label)
     except (InvalidRecordError, UnicodeError) as error:
         report.problem(name, error)
     except OSError as error:
         report.problem(name, error.strerror or error)
 
 
-def read_source(source: Source, kind: Format, folder_label: str | None = None) -> Iterator[Record]:
+def _read_url(url: str, options: ReadOptions, report: Report) -> Iterator[Record]:
+    from producers.inputs.fetching import fetch  # Most commands need no HTTP client.
+
+    try:
+        if page := fetch(url, {}):
+            yield from read_page(url, page, options, report)
+    except (InvalidRecordError, UnicodeError) as error:
+        report.problem(without_secrets(url), error)
+
+
+def read_page(url: str, page: "Page", options: ReadOptions, report: Report) -> Iterator[Record]:
+    source = Source(without_secrets(url), io.BufferedReader(io.BytesIO(page.body)), options, report)
+    source.charset = page.charset
+    kind = format_of(source, urlsplit(url).path)
+    if kind in ("text", "html") and not options.format:
+        # A login or maintenance page in a feed's place must not be learned as news.
+        raise InvalidRecordError(f"this is not a feed; --format {kind} reads it as one document")
+    return _read_source(source, kind)
+
+
+def _read_source(source: Source, kind: Format, folder_label: str | None = None) -> Iterator[Record]:
     options, report = source.options, source.report
     module, function = _READERS[kind]
-    records = getattr(importlib.import_module(f"producers.{module}"), function)(source)
+    records = getattr(importlib.import_module(f"producers.inputs.readers.{module}"), function)(source)
     given = options.labels
     if given is None and folder_label and not options.ignore_labels:
         first = list(islice(records, 2 if kind == "json" else 0))

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Document
 from producers import limits
+from producers.fitting import fit
 from producers.mail import mime
 from producers.mail.charsets import codec_for, decode, undeclared_codec
 from producers.mail.headers import header_fields, header_text
 from producers.mail.style import style_words
-from producers.wire import fit
 
 _LINK_HOST = re.compile(r"://(?:[^\s/?#<>\"'@]{0,200}@)?([\w%.-]{1,253})")
 _META_CHARSET = re.compile(rb"<meta[^<>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)

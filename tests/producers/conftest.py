@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.producers.web import web_server
+
 
 @pytest.fixture
 def save(tmp_path, monkeypatch):
@@ -15,3 +17,10 @@ def save(tmp_path, monkeypatch):
         return name
 
     return write
+
+
+@pytest.fixture
+def web(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with web_server() as server:
+        yield server

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from expert_pool import Document, Forget, Rebuild, RenameLabel
 from expert_pool.errors import InvalidRecordError
 from producers import limits
+from producers.fitting import fit
 from producers.topics.seam import Message
-from producers.wire import Decoder, FieldNames, dead_letter, encode, fit, record_key
+from producers.wire import Decoder, FieldNames, dead_letter, encode, record_key
 
 decode = Decoder().decode
 FULL = Document(

@@ -103,7 +103,7 @@ class Inputs:
 
         `memory` is the file that remembers what was sent to the destination that `scope` names.
         """
-        from producers.news.following import follow
+        from producers.following.polling import follow
 
         self.report.problems_shown = None
         follow(paths, self.options, self.report, deliver, memory, scope, seconds, stop or threading.Event())

@@ -10,9 +10,10 @@ import msgspec
 from expert_pool.errors import InvalidRecordError
 from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Record
+from producers.fitting import fit
 from producers.limits import MAX_RECORD_BYTES
 from producers.topics.seam import Message, Pair, Reader, Receipt
-from producers.wire import encode_prediction, fit, record_key
+from producers.wire import encode_prediction, record_key
 from worker.connections import Connections
 from worker.feedback.recent import RecentDocuments
 from worker.monitoring import metrics

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from tests.processes import started
-from tests.producers.news.web import rss, rss_item, web_server
+from tests.producers.web import rss, rss_item, web_server
 from tests.waiting import eventually
 
 TABLE = "Text;Label\nfirst;a\none;too;many\nsecond;\n"

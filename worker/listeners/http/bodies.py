@@ -8,9 +8,9 @@ from starlette.exceptions import HTTPException
 
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Document, Forget, Record
+from producers.fitting import fit
 from producers.mail import read_message
 from producers.objects import as_object, parse_json, record_from
-from producers.wire import fit
 
 JSON, MAIL, TEXT = "application/json", "message/rfc822", "text/plain"
 MAX_DOCUMENTS = 10_000

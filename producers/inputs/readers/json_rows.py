@@ -6,11 +6,11 @@ from typing import Any
 
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Record
-from producers.inputs.columns import chosen_names, listed, match_columns, plain_name
-from producers.inputs.json_values import json_values
-from producers.inputs.labels import empty_labels
+from producers.inputs.readers.columns import chosen_names, listed, match_columns, plain_name
+from producers.inputs.readers.json_values import json_values
+from producers.inputs.readers.labels import empty_labels
+from producers.inputs.readers.ninjs import is_ninjs, ninjs_record
 from producers.inputs.source import Source
-from producers.news.ninjs import is_ninjs, ninjs_record
 from producers.objects import as_object, is_instruction, look_up, parse_json, record_from
 
 _MAX_REMEMBERED_KEYS = 200

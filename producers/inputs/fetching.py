@@ -3,11 +3,9 @@
 import base64
 import gzip
 import io
-import re
 import threading
 import time
 import zlib
-from collections.abc import Iterator
 from concurrent.futures import Future
 from email.utils import parsedate_to_datetime
 from http.client import HTTPException
@@ -17,24 +15,15 @@ from urllib.parse import quote, unquote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from expert_pool.errors import InvalidRecordError
-from expert_pool.records import Record
 from producers import limits
-from producers.inputs.formats import format_of
-from producers.inputs.options import ReadOptions
-from producers.inputs.reading import read_source
-from producers.inputs.report import Report
-from producers.inputs.source import Source
-from producers.news import OUR_NAME
+from producers.inputs.places import without_secrets
 
 _HEADERS = {
-    "User-Agent": OUR_NAME,
+    "User-Agent": "expert-pool",
     "Accept": "application/atom+xml, application/rss+xml, application/xml;q=0.9, */*;q=0.8",
     "Accept-Encoding": "gzip",
 }
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
-_SECRETS = re.compile(
-    r"(?<=://)[^/]*@|([?&][^=&]*(?:key|token|secret|pass|auth|sig)[^=&]*=)[^&]*", re.IGNORECASE
-)
 _NOT_MODIFIED = 304
 
 
@@ -48,29 +37,6 @@ class FetchError(InvalidRecordError):
     def __init__(self, cause: object, retry_seconds: float = 0) -> None:
         super().__init__(str(cause))
         self.retry_seconds = retry_seconds
-
-
-def shown(url: str) -> str:
-    """Without the password or key that it may hold."""
-    return _SECRETS.sub(lambda secret: f"{secret[1]}..." if secret[1] else "", url)
-
-
-def read_url(url: str, options: ReadOptions, report: Report) -> Iterator[Record]:
-    try:
-        if page := fetch(url, {}):
-            yield from read_page(url, page, options, report)
-    except (InvalidRecordError, UnicodeError) as error:
-        report.problem(shown(url), error)
-
-
-def read_page(url: str, page: Page, options: ReadOptions, report: Report) -> Iterator[Record]:
-    source = Source(shown(url), io.BufferedReader(io.BytesIO(page.body)), options, report)
-    source.charset = page.charset
-    kind = format_of(source, urlsplit(url).path)
-    if kind in ("text", "html") and not options.format:
-        # A login or maintenance page in a feed's place must not be learned as news.
-        raise InvalidRecordError(f"this is not a feed; --format {kind} reads it as one document")
-    return read_source(source, kind)
 
 
 def fetch(url: str, conditions: dict[str, str]) -> Page | None:
@@ -95,7 +61,7 @@ def fetch(url: str, conditions: dict[str, str]) -> Page | None:
     except FetchError:
         raise
     except (OSError, EOFError, HTTPException, ValueError, zlib.error) as error:
-        raise FetchError(shown(str(error)) or type(error).__name__) from None
+        raise FetchError(without_secrets(str(error)) or type(error).__name__) from None
 
 
 def _get(url: str, conditions: dict[str, str], deadline: float) -> Page | None:
@@ -159,6 +125,7 @@ class _SameSiteRedirects(HTTPRedirectHandler):
             is_upgrade or (new.scheme, new.port) == (old.scheme, old.port)
         ):
             raise FetchError(
-                f"it redirects to another address, {shown(newurl):.300}; if you trust that, name it instead"
+                f"it redirects to another address, {without_secrets(newurl):.300}; "
+                "if you trust that, name it instead"
             )
         return super().redirect_request(req, fp, code, msg, headers, newurl)

@@ -11,12 +11,12 @@ import msgspec
 
 from expert_pool.errors import ExpertPoolError, InvalidRecordError, UnavailableError
 from expert_pool.records import Document, Record
+from producers.following.sent import Sent
+from producers.inputs.fetching import FetchError, fetch
 from producers.inputs.options import ReadOptions
-from producers.inputs.places import STANDARD_INPUT, Place, is_url, places
-from producers.inputs.reading import check_exist, read_place
+from producers.inputs.places import STANDARD_INPUT, Place, is_url, places, without_secrets
+from producers.inputs.reading import check_exist, read_page, read_place
 from producers.inputs.report import Report
-from producers.news.fetching import FetchError, fetch, read_page, shown
-from producers.news.sent import Sent
 
 Deliver = Callable[[list[Record]], object]
 
@@ -31,7 +31,7 @@ def follow(
     options: ReadOptions,
     report: Report,
     deliver: Deliver,
-    memory: Path | None,
+    sent_file: Path | None,
     scope: str,
     seconds: float,
     stop: threading.Event,
@@ -42,7 +42,7 @@ def follow(
         )
     check_exist(locations)
     try:
-        with closing(Sent(memory, scope)) as sent:
+        with closing(Sent(sent_file, scope)) as sent:
             follower = Follower(options, report, deliver, sent, seconds)
             due = dict.fromkeys(locations, time.monotonic())
             while True:
@@ -52,7 +52,7 @@ def follow(
                 wait = follower.poll(location)
                 due[location] = time.monotonic() + wait
     except sqlite3.Error as error:
-        raise ExpertPoolError(f"cannot keep track of what was sent in {memory}: {error}") from error
+        raise ExpertPoolError(f"cannot keep track of what was sent in {sent_file}: {error}") from error
 
 
 class Follower:
@@ -81,7 +81,7 @@ class Follower:
                 wait = max(wait, min(error.retry_seconds, _LONGEST_RETRY_AFTER))
             elif isinstance(error, UnavailableError):  # Our broker's fault, and items age out of feeds.
                 wait = self._back_off[location] = self._seconds
-            self._report.problem(shown(location), f"{error}; trying again in {wait:,.0f} s")
+            self._report.problem(without_secrets(location), f"{error}; trying again in {wait:,.0f} s")
             return wait
         self._back_off.pop(location, None)
         return self._seconds

@@ -7,8 +7,8 @@ import pytest
 
 from expert_pool import Document
 from producers import limits
-from tests.producers.news.web import atom, rss, rss_item, web_server
 from tests.producers.reading import read, read_clean
+from tests.producers.web import atom, rss, rss_item, web_server
 
 
 def titles(records):

@@ -14,10 +14,10 @@ import webencodings
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Document
 from producers import limits
+from producers.inputs.readers.own_tags import is_ours
 from producers.inputs.source import Source, text_encoding
 from producers.mail.charsets import codec_for
 from producers.markup import html_text
-from producers.news import is_ours
 from producers.objects import checked, well_formed
 
 _DECLARED_CHARSET = re.compile(rb"\s*<\?xml[^>]*encoding\s*=\s*[\"']([\w.:-]+)")

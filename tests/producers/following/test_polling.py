@@ -5,12 +5,12 @@ from contextlib import closing
 import pytest
 
 from expert_pool.errors import UnavailableError
+from producers.following import sent as sent_module
+from producers.following.polling import Follower, follow
+from producers.following.sent import Sent
 from producers.inputs import ReadOptions
-from producers.news import sent as sent_module
-from producers.news.following import Follower, follow
-from producers.news.sent import Sent
-from tests.producers.news.web import atom, rss, rss_item
 from tests.producers.reading import KeptReport, texts
+from tests.producers.web import atom, rss, rss_item
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from typing import Any
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Document, Forget, Record
 from producers.inputs.options import ReadOptions
-from producers.news import is_ours
+from producers.inputs.readers.own_tags import is_ours
 from producers.objects import checked, record_from, scalar_text
 
 _ONLY_IN_NINJS = (

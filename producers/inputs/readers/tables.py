@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Record
 from producers import limits
-from producers.inputs.columns import LIST_NAMES, chosen_names, listed, match_columns, plain_name, wanted_names
-from producers.inputs.labels import MISSING, cell_labels, exact
 from producers.inputs.options import ReadOptions
+from producers.inputs.readers.columns import (
+    LIST_NAMES,
+    chosen_names,
+    listed,
+    match_columns,
+    plain_name,
+    wanted_names,
+)
+from producers.inputs.readers.labels import MISSING, cell_labels, exact
 from producers.inputs.source import Source
 from producers.objects import record_from
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from expert_pool.errors import InvalidRecordError
 from expert_pool.records import Document
 from producers import limits
-from producers.inputs.labels import empty_labels
+from producers.inputs.readers.labels import empty_labels
 from producers.inputs.source import Source
 from producers.objects import checked, well_formed
 

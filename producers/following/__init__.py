@@ -1,0 +1,1 @@
+"""`send --follow`: polls inputs, and sends each item once."""
