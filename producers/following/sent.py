@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from xxhash import xxh3_128_digest
@@ -26,7 +27,7 @@ class Sent:
     def __init__(self, path: Path | None, scope: str) -> None:
         self._scope = f"{scope}\0".encode(errors="replace")
         if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            _make_private(path)
         self._database = sqlite3.connect(path or ":memory:", timeout=30)
         if self._database.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
             raise ExpertPoolError(f"{path} was written by a newer release of expert-pool")
@@ -63,3 +64,17 @@ class Sent:
         return xxh3_128_digest(
             self._scope + (name.encode(errors="replace") if isinstance(name, str) else name)
         )
+
+
+def _make_private(path: Path) -> None:
+    """Create the file and its folder for this user alone, as the rest of the state is."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
+    except OSError as error:
+        raise ExpertPoolError(f"cannot keep track of what was sent in {path}: {error.strerror}") from error
+    # The first release let everyone read these. SQLite gives new side files the mode of the main one.
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError, PermissionError):  # Only its owner may change a file's mode.
+            Path(f"{path}{suffix}").chmod(0o600)

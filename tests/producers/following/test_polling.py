@@ -1,10 +1,11 @@
 import os
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from expert_pool.errors import UnavailableError
+from expert_pool.errors import ExpertPoolError, UnavailableError
 from producers.following import sent as sent_module
 from producers.following.polling import Follower, follow
 from producers.following.sent import Sent
@@ -103,3 +104,24 @@ def test_a_drop_folder_gives_each_version_and_cancellation_once(save, poll_once)
     assert drop("2.json", '"version": "2", "headline": "b"') == ["Document"]
     assert drop("copy.json", '"version": "2", "headline": "b"') == []
     assert drop("3.json", '"pubstatus": "canceled"') == ["Forget"]
+
+
+def test_only_its_owner_may_read_what_was_sent(tmp_path):
+    path = tmp_path / "state" / "feeds.sqlite"
+
+    def modes():
+        return [file.stat().st_mode & 0o777 for file in (path.parent, *path.parent.iterdir())]
+
+    with closing(Sent(path, "")) as sent:
+        sent.add("feed", [b"item"])
+        assert modes() == [0o700, 0o600, 0o600, 0o600]
+        for file in path.parent.iterdir():
+            file.chmod(0o644)  # As the first release left them.
+        with closing(Sent(path, "")) as reopened:
+            assert reopened.has(b"item")
+            assert modes() == [0o700, 0o600, 0o600, 0o600]
+
+
+def test_a_state_folder_that_cannot_be_made_is_explained(save):
+    with pytest.raises(ExpertPoolError, match=r"cannot keep track of what was sent in file/feeds\.sqlite"):
+        Sent(Path(save("file", ""), "feeds.sqlite"), "")
