@@ -11,7 +11,9 @@ from producers.inputs.report import Report
 STANDARD_INPUT = "-"
 _URL = re.compile(r"https?://", re.IGNORECASE)
 _SECRETS = re.compile(
-    r"(?<=://)[^/]*@|([?&][^=&]*(?:key|token|secret|pass|auth|sig)[^=&]*=)[^&]*", re.IGNORECASE
+    r"(?<=://)(?:[^/]*|[^/:\[]*:(?!\d*[/?#]).*)@"  # A login, even one whose password holds a slash.
+    r"|([?&][^=&]*(?:key|token|secret|pass|auth|sig)[^=&]*=)[^&]*",
+    re.IGNORECASE,
 )
 _CLUTTER = re.compile(r"\.|~\$|(?:thumbs\.db|desktop\.ini|__macosx|.*\.msf|.*~)$", re.IGNORECASE)
 _TRASHED = re.compile(r"[:;!]2,[A-S]*T")

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from expert_pool.errors import ExpertPoolError, InvalidRecordError
 from expert_pool.records import Document, Record, check_document
+from producers import limits
 from producers.inputs.formats import format_of
 from producers.inputs.options import Format, ReadOptions
 from producers.inputs.places import STANDARD_INPUT, Place, is_path, is_url, places, without_secrets
@@ -94,7 +95,13 @@ def _read_url(url: str, options: ReadOptions, report: Report) -> Iterator[Record
 
 
 def read_page(url: str, page: "Page", options: ReadOptions, report: Report) -> Iterator[Record]:
-    source = Source(without_secrets(url), io.BufferedReader(io.BytesIO(page.body)), options, report)
+    def source_of(data: bytes, report: Report) -> Source:
+        source = Source(without_secrets(url), io.BufferedReader(io.BytesIO(data)), options, report)
+        source.load("the answer", limits.MAX_FEED_BYTES)
+        return source
+
+    # Twice, since a server may compress a file that is compressed already.
+    source = source_of(b"".join(source_of(page.body, Report()).chunks()), report)
     source.charset = page.charset
     kind = format_of(source, urlsplit(url).path)
     if kind in ("text", "html") and not options.format:

@@ -63,6 +63,12 @@ class Source:
                 raise limits.too_large(what, limit_bytes)
         return bytes(data)
 
+    def load(self, what: str, limit_bytes: int) -> None:
+        """Read to the end now, so that an input that is too large gives no records at all."""
+        rest = io.BytesIO(self.whole(what, limit_bytes))
+        rest.seek(len(self.head))
+        self._rest = iter(lambda: rest.read(_CHUNK_BYTES), b"")
+
     def preview(self) -> str:
         """The text that the input starts with."""
         return self._decoder("replace").decode(self.head[:_HEAD_BYTES], len(self.head) < 4)

@@ -42,10 +42,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def web_server():
+def web_server(tls=None):
     """Its `pages` map a path to a body, to (status, headers, body), or to a function of the handler."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.pages, server.requests, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.pages, server.requests = {}, []
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server

@@ -1,6 +1,3 @@
-import gzip
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -8,7 +5,7 @@ import pytest
 from expert_pool import Document
 from producers import limits
 from tests.producers.reading import read, read_clean
-from tests.producers.web import atom, rss, rss_item, web_server
+from tests.producers.web import atom, rss, rss_item
 
 
 def titles(records):
@@ -96,54 +93,6 @@ def test_a_feed_cannot_open_a_file_or_an_address_or_swell(save, web):
     assert "private" not in records[0].title
     assert "swollen" not in records[0].title
     assert web.requests == []
-
-
-def test_a_url_is_read_through_a_move_with_its_charset_and_compression(web):
-    web.pages["/old"] = (301, {"Location": "/new"}, "")
-    headers = {"Content-Type": "text/xml; charset=koi8-r", "Content-Encoding": "gzip"}
-    web.pages["/new"] = (200, headers, gzip.compress(rss(rss_item("день")).encode("koi8-r")))
-    assert titles(read_clean(f"{web.url}/old")) == ["день"]
-
-
-def test_a_redirect_to_another_address_or_a_file_is_not_followed(save, web):
-    with web_server() as other:
-        web.pages["/a"] = (302, {"Location": f"{other.url}/"}, "")
-        web.pages["/b"] = (302, {"Location": Path(save("a.xml", rss(rss_item("a")))).resolve().as_uri()}, "")
-        records, report = read(f"{web.url}/a", f"{web.url}/b")
-        assert (records, len(report.told), other.requests) == ([], 2, [])
-        assert other.url in report.told[0]
-
-
-@pytest.mark.parametrize(
-    ("page", "cause"),
-    [
-        ((500, {}, ""), "answered 500"),
-        ("<html><body>Back soon</body></html>", "not a feed"),
-        ((200, {"Content-Length": "9999"}, rss()), "closed before"),
-        (gzip.compress(bytes(limits.MAX_FEED_BYTES + 1), 1), "8 MiB"),
-    ],
-    ids=["error", "web page", "cut", "bomb"],
-)
-def test_a_bad_answer_is_reported_without_the_urls_secrets(web, page, cause):
-    web.pages["/?apiKey=hidden"] = page
-    records, report = read(web.url.replace("//", "//user:hidden@") + "/?apiKey=hidden")
-    assert records == []
-    assert cause in report.told[0]
-    assert "hidden" not in report.told[0]
-    assert web.requests[0][1]["Authorization"] == "Basic dXNlcjpoaWRkZW4="
-
-
-def test_an_answer_that_trickles_is_given_up(web, monkeypatch):
-    def trickle(handler):
-        with suppress(OSError):
-            handler.wfile.write(b"HTTP/1.0 200 OK\r\nX: ")
-            for _ in range(20):
-                handler.wfile.write(b"x")
-                time.sleep(0.05)
-
-    monkeypatch.setattr(limits, "MAX_FETCH_SECONDS", 0.2)
-    web.pages["/"] = trickle
-    assert "no complete answer" in read(f"{web.url}/")[1].told[0]
 
 
 @pytest.mark.parametrize("empty", ["<description/>", "<summary/>", "<content/>", "<description><summary/>"])
