@@ -41,7 +41,7 @@ def header_fields(message: Message, codec: str | None) -> dict[str, str]:
     """Each header's text by its lower-case name, with repeated headers on lines of their own."""
     headers = [
         (name, value)
-        for written, value in message.raw_items()
+        for written, value in message.items()
         if (name := written.lower()) not in _LEFT_OUT and not name.startswith(_LEFT_OUT_PREFIXES)
     ]
     codec = undeclared_codec(_as_written("\n".join([value for _, value in headers])), codec) or codec

@@ -129,7 +129,7 @@ class _Content:
 
 def _parameter(part: Message, header: str, name: str) -> str:
     """A header's parameter, decoded. Message.get_param alone would lose its 8-bit bytes."""
-    written = next((value for key, value in part.raw_items() if key.lower() == header), "")
+    written = part.get(header, "")
     if name not in written.lower():
         return ""
     holder = Message()

@@ -3,6 +3,7 @@
 import re
 from email.feedparser import BytesFeedParser
 from email.message import Message
+from email.policy import Compat32
 from itertools import count
 from typing import Any
 
@@ -26,10 +27,21 @@ class _Part(Message):
             )
         super().attach(payload)
 
-    def set_raw(self, name: str, value: str) -> None:
+
+class _RawHeaders(Compat32):
+    """Headers as they were written, 8-bit bytes included, but cut to a size that is cheap to parse."""
+
+    def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
+        name, value = super().header_source_parse(sourcelines)
         if value.count(";") > _MAX_PARAMETERS:  # Parsing them takes time quadratic in their number.
             value = ";".join(value.split(";", _MAX_PARAMETERS)[:-1])
-        super().set_raw(name, value[: 4 * limits.MAX_HEADER_TEXT])
+        return name, value[: 4 * limits.MAX_HEADER_TEXT]
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        return value
+
+
+_POLICY = _RawHeaders()
 
 
 def parse(raw: bytes) -> Message:
@@ -39,25 +51,13 @@ def parse(raw: bytes) -> Message:
     if len(raw) > limits.MAX_MESSAGE_LINES and _line_count(raw) > limits.MAX_MESSAGE_LINES:
         raise InvalidRecordError(f"the message has more than the limit of {limits.MAX_MESSAGE_LINES:,} lines")
     blank_line = END_OF_HEADERS.search(raw)
-    body_start = blank_line.end() if blank_line else len(raw)
-    if body_start > limits.MAX_HEADER_BYTES:
+    if (blank_line.end() if blank_line else len(raw)) > limits.MAX_HEADER_BYTES:
         raise limits.too_large("the message's header", limits.MAX_HEADER_BYTES)
 
     parser = _parser()
-    parser.feed(raw[:body_start])
-    if b"multipart/" not in (head := raw[:body_start].lower()) and b"message/" not in head:
-        # Most mail has one part, whose body need not go through the parser line by line.
-        message = parser.close()
-        message.set_payload(_as_written(message) + raw[body_start:])
-        return message
-    for start in range(body_start, len(raw), _CHUNK_BYTES):
+    for start in range(0, len(raw), _CHUNK_BYTES):
         parser.feed(raw[start : start + _CHUNK_BYTES])
     return parser.close()
-
-
-def _as_written(message: Message) -> bytes:
-    """What the parser took for body: the lines from the first that is not a header."""
-    return message._payload.encode("ascii", "surrogateescape")  # type: ignore[attr-defined]
 
 
 def _line_count(raw: bytes) -> int:
@@ -74,4 +74,4 @@ def _parser() -> BytesFeedParser:
             )
         return _Part(**options)
 
-    return BytesFeedParser(new_part)
+    return BytesFeedParser(new_part, policy=_POLICY)
