@@ -1,4 +1,10 @@
-"""uvicorn's HTTP connection with the limits it lacks: on a request's size and on its time to arrive."""
+"""uvicorn's HTTP connection with the limits it lacks: on a request's size and on its time to arrive.
+
+This is the one file that uses uvicorn's private API, and the reason for its cap in pyproject.toml. The public
+options and ASGI cannot do the job. They put no limit on headers that come slowly, and no exact one on their
+size. They drop a client that closes its half after the request, and reset one that asked for
+`Connection: close` and is still sending when it is refused.
+"""
 
 import asyncio
 import time
