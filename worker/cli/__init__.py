@@ -10,7 +10,7 @@ import click
 
 from expert_pool.errors import ExpertPoolError
 from worker.cli.configuration import make_configurable
-from worker.cli.output import printable
+from worker.terminal import printable
 
 # Each command, in the order of `--help`, and the module that defines it.
 COMMANDS = {

@@ -94,19 +94,21 @@ class Inputs:
         paths: Sequence[str],
         deliver: Callable[[list[Record]], object],
         *,
-        memory: Path | None,
+        sent_file: Path | None,
         scope: str,
         seconds: float = POLL_SECONDS,
         stop: threading.Event | None = None,
     ) -> None:
         """Poll until `stop` is set. `deliver` must return only once its records are acknowledged.
 
-        `memory` is the file that remembers what was sent to the destination that `scope` names.
+        `sent_file` remembers what was sent to the destination that `scope` names.
         """
         from producers.following.polling import follow
 
         self.report.problems_shown = None
-        follow(paths, self.options, self.report, deliver, memory, scope, seconds, stop or threading.Event())
+        follow(
+            paths, self.options, self.report, deliver, sent_file, scope, seconds, stop or threading.Event()
+        )
 
     def finish(self) -> None:
         """Print the summary, and fail if anything could not be read. Call it last."""

@@ -7,12 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-
-def printable(text: str) -> str:
-    """Text on one line, with whatever could steer a terminal spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+from worker.terminal import printable
 
 
 def note(text: str) -> None:

@@ -7,8 +7,9 @@ import click
 from expert_pool.errors import ExpertPoolError
 from expert_pool.ripper import rules as written
 from worker.cli.options import json_option, with_settings
-from worker.cli.output import print_json, printable
+from worker.cli.output import print_json
 from worker.settings import Settings
+from worker.terminal import printable
 
 
 @click.command()

@@ -10,9 +10,10 @@ from expert_pool.records import Record
 from worker.cli.batching import batches, reads_pipe
 from worker.cli.inputs import POLL_SECONDS, Inputs, input_options
 from worker.cli.options import with_settings
-from worker.cli.output import note, print_lines, printable
+from worker.cli.output import note, print_lines
 from worker.cli.signals import stop_on_signals
 from worker.settings import Settings
+from worker.terminal import printable
 
 _TAIL_BATCH = 1000
 _TAIL_POLL_SECONDS = 0.25
@@ -59,9 +60,11 @@ def send(
 
         if follow:
             scope = f"{settings.kafka or ''} {connections.names.labeled} {connections.names.unlabeled}"
-            memory = None if dry_run else settings.state.expanduser() / "feeds.sqlite"
+            sent_file = None if dry_run else settings.state.expanduser() / "feeds.sqlite"
             with stop_on_signals() as stopping:
-                inputs.follow(paths, deliver, memory=memory, scope=scope, seconds=poll_seconds, stop=stopping)
+                inputs.follow(
+                    paths, deliver, sent_file=sent_file, scope=scope, seconds=poll_seconds, stop=stopping
+                )
         else:
             shows_records = dry_run and sys.stdout.isatty()
             for batch in batches(inputs.records(paths, progress=not shows_records), reads_pipe(paths)):

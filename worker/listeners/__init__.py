@@ -1,1 +1,4 @@
-"""What the spamd and HTTP listeners share: options, limits, a serving thread, and calls to the model."""
+"""The servers that answer clients directly: the HTTP API in `http/` and SpamAssassin's protocol in `spamd/`.
+
+`serving` starts them. The other modules are what they share, such as options, limits and calls to the model.
+"""

@@ -11,9 +11,9 @@ import uvloop
 
 from worker.addresses import listen, parse_address
 from worker.listeners.async_service import AsyncService
-from worker.listeners.events import RequestHook
 from worker.listeners.limits import ClientLimits
 from worker.listeners.options import ListenerOptions
+from worker.monitoring.request_events import RequestHook
 
 if TYPE_CHECKING:
     from worker.roles.service import Service

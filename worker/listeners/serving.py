@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from worker.listeners.events import RequestHook, ignore_request
 from worker.listeners.options import ListenerOptions
+from worker.monitoring.request_events import RequestHook, ignore_request
 
 if TYPE_CHECKING:
     from worker.listeners.listener import Listener

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from prometheus_client import Metric
 
+from expert_pool.storage.follower import Follower
 from expert_pool.storage.layout import Head
 from worker.connections import Connections
 from worker.monitoring import catalogue
@@ -14,12 +15,18 @@ from worker.monitoring.probe import Probe
 from worker.monitoring.quality import Quality
 from worker.monitoring.status import Backlog, Status, read_backlogs, read_model_status
 
-if TYPE_CHECKING:
-    from worker.roles.service import Service
+
+class LiveModel(Protocol):
+    """What a scrape reads from this process's copy of the model."""
+
+    follower: Follower
+
+    @property
+    def seconds_since_caught_up(self) -> float: ...
 
 
 class Collector:
-    def __init__(self, connections: Connections, service: Callable[[], "Service | None"]) -> None:
+    def __init__(self, connections: Connections, service: Callable[[], LiveModel | None]) -> None:
         """`service` gives this process's copy of the model, once it has one."""
         _ = connections.store, connections.topics  # Opened before threads can race to do it.
         self._settings = connections.settings
@@ -60,7 +67,7 @@ def _of_backlogs(backlogs: Mapping[str, Backlog]) -> Iterator[Metric]:
     yield catalogue.APPENDED.reading({(topic,): backlog.appended for topic, backlog in backlogs.items()})
 
 
-def _of_follower(service: "Service", head: Head | None) -> Iterator[Metric]:
+def _of_follower(service: LiveModel, head: Head | None) -> Iterator[Metric]:
     follower = service.follower
     yield catalogue.FOLLOWER_AGE.reading(service.seconds_since_caught_up)
     yield catalogue.FOLLOWER_VERSION.reading(follower.catalog.live or 0)

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import click
 
 from expert_pool.errors import ExpertPoolError, InvalidRecordError
-from worker.cli.output import printable
+from worker.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,9 @@ def logging_to_stderr(form: str, level: str, model: str) -> Iterator[None]:
     handler.setFormatter(_Text() if is_text else _Json(model))
     handler.setLevel(level.upper())
     # Only our own loggers go below warnings: a library's debug lines may quote what it was sending.
-    logging.getLogger("worker").setLevel(level.upper())
+    ours = logging.getLogger("worker")
+    usual_level = ours.level
+    ours.setLevel(level.upper())
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # Its faults reach us as errors.
     logging.getLogger().addHandler(handler)
     logging.captureWarnings(True)
@@ -45,6 +47,7 @@ def logging_to_stderr(form: str, level: str, model: str) -> Iterator[None]:
             log.exception("the worker failed")
         raise click.exceptions.Exit(1) from error
     finally:
+        ours.setLevel(usual_level)
         threading.excepthook = usual_hook
         logging.captureWarnings(False)
         logging.getLogger().removeHandler(handler)

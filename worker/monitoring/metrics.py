@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal, get_args
 from expert_pool.records import Outcome
 from expert_pool.settings import LEARNERS
 from producers.topics.seam import Message
-from worker.listeners.events import RequestEvent
 from worker.monitoring import catalogue
+from worker.monitoring.request_events import RequestEvent
 
 if TYPE_CHECKING:
     import numpy as np

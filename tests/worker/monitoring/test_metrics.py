@@ -1,8 +1,8 @@
 import pytest
 
-from worker.listeners.events import RequestEvent
 from worker.listeners.spamd.protocol import Status
 from worker.monitoring import catalogue, metrics
+from worker.monitoring.request_events import RequestEvent
 
 
 @pytest.mark.parametrize(

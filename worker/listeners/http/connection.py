@@ -14,9 +14,9 @@ from typing import Any
 import msgspec
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from worker.listeners.events import OTHER_OPERATION, RequestEvent
 from worker.listeners.limits import FULL, MAX_HEAD_BYTES
 from worker.listeners.listener import Listener
+from worker.monitoring.request_events import OTHER_OPERATION, RequestEvent
 
 
 class HttpConnection(HttpToolsProtocol):

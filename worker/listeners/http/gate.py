@@ -11,10 +11,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from expert_pool.errors import InvalidRecordError, UnavailableError
 from worker.addresses import is_loopback_host
-from worker.listeners.events import OTHER_OPERATION, RequestEvent
 from worker.listeners.failures import report_failure
 from worker.listeners.http.api import PUBLIC_PATHS, ROUTES
 from worker.listeners.listener import Listener
+from worker.monitoring.request_events import OTHER_OPERATION, RequestEvent
 
 
 class Gate:

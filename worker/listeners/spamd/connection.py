@@ -8,12 +8,12 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import cast
 
 from expert_pool.errors import InvalidRecordError, UnavailableError
-from worker.listeners.events import OTHER_OPERATION, RequestEvent
 from worker.listeners.failures import report_failure
 from worker.listeners.limits import FULL
 from worker.listeners.listener import Listener
 from worker.listeners.spamd.protocol import Request, RequestReader, SpamdError, Status, decompress
 from worker.listeners.spamd.verbs import Verbs
+from worker.monitoring.request_events import OTHER_OPERATION, RequestEvent
 
 _ZLIB_MAX_EXPANSION = 1032
 
