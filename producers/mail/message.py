@@ -52,7 +52,7 @@ def _unwrapped(message: Message) -> Message:
     """The original, if SpamAssassin has replaced it with a report that has it attached."""
     if message.is_multipart() and "x-spam-flag" in message:
         for part in _parts(message):
-            if part.is_multipart() and part.get_param("x-spam-type") == "original":
+            if part.is_multipart() and _parameter(part, "content-type", "x-spam-type") == "original":
                 return next(iter(_parts(part)), message)
     return message
 

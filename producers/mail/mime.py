@@ -27,6 +27,12 @@ class _Part(Message):
             )
         super().attach(payload)
 
+    def get_boundary(self, failobj: Any = None) -> Any:
+        try:
+            return super().get_boundary(failobj)
+        except (TypeError, ValueError):  # RFC 2231 pieces that are misnumbered, or in an unusable charset.
+            return failobj
+
 
 class _RawHeaders(Compat32):
     """Headers as they were written, 8-bit bytes included, but cut to a size that is cheap to parse."""

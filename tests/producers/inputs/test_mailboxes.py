@@ -67,3 +67,10 @@ def test_a_message_over_the_limit_is_reported_and_the_others_go_through(save, mo
     records, report = read(save("a.mbox", mbox(message("a"), message("x" * 3 * limits.MIB), message("b"))))
     assert [(record.text, record.meta["line"]) for record in records] == [("a", 1), ("b", 13)]
     assert report.told == ["a.mbox:7: the message is larger than the limit of 1 MiB"]
+
+
+def test_misnumbered_parameters_in_a_marked_message_stop_nothing(save):
+    attached = "Content-Type: message/rfc822; a*=1; a*0=1\n\nSubject: Inner\n\nHello"
+    raw = f"X-Spam-Flag: YES\nContent-Type: multipart/mixed; boundary=B\n\n--B\n{attached}\n--B--\n"
+    (record,) = read_clean(save("a.eml", raw))
+    assert "Hello" in record.text

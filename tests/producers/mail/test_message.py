@@ -151,3 +151,17 @@ _PIECES = [
 def test_broken_mail_still_gives_a_document_that_can_be_sent(pieces):
     document = read_message(b"From: a\n" + b"".join(pieces))
     assert Decoder().decode(encode(document)) == document
+
+
+@pytest.mark.parametrize(
+    "parameter",
+    [b"boundary*=\xe9''B", b"boundary*=a\0''B", b"boundary*=idna''B", b"boundary*=B; boundary*0=B"],
+)
+def test_a_message_whose_boundary_cannot_be_decoded_is_read_as_text(parameter):
+    raw = b"From: a@example.org\nContent-Type: multipart/mixed; " + parameter + b"\n\n--B\n\nHello\n--B--\n"
+    assert "Hello" in read_message(raw).text
+
+
+def test_a_boundary_may_hold_8_bit_bytes():
+    raw = b"From: a@example.org\nContent-Type: multipart/mixed; boundary=\xe9\n\n--\xe9\n\nHello\n--\xe9--\n"
+    assert read_message(raw).text == "Hello"
