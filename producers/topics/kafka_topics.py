@@ -38,19 +38,26 @@ class KafkaTopics:
         # Looking first means that a user whose topics exist needs no right to create them.
         if self._describe(topic).partitions:
             return
+        retention_ms = round(retention_days * 86_400_000) if 0 < retention_days < math.inf else -1
+        # The brokers say when there are too few of them. kafka-python cannot count those before 3.7.
+        asked = self._clients.options.replication
+        choices = [asked] if asked else range(_USUAL_REPLICATION, 0, -1)
         with self._admin.using() as admin:
-            replication = self._clients.options.replication
-            replication = replication or min(_USUAL_REPLICATION, len(admin.describe_cluster()["brokers"]))
-            retention_ms = round(retention_days * 86_400_000) if 0 < retention_days < math.inf else -1
-            configs = {
-                "cleanup.policy": "delete",
-                "retention.ms": str(retention_ms),
-                "retention.bytes": "-1",
-                "min.insync.replicas": str(2 if replication >= _USUAL_REPLICATION else 1),
-            }
-            shape = {"num_partitions": partitions, "replication_factor": replication, "configs": configs}
-            with suppress(errors.TopicAlreadyExistsError):
-                admin.create_topics({topic: shape})
+            for replication in choices:
+                configs = {
+                    "cleanup.policy": "delete",
+                    "retention.ms": str(retention_ms),
+                    "retention.bytes": "-1",
+                    "min.insync.replicas": str(2 if replication >= _USUAL_REPLICATION else 1),
+                }
+                shape = {"num_partitions": partitions, "replication_factor": replication, "configs": configs}
+                try:
+                    with suppress(errors.TopicAlreadyExistsError):
+                        admin.create_topics({topic: shape})
+                    break
+                except errors.InvalidReplicationFactorError:
+                    if replication == choices[-1]:
+                        raise
             admin.wait_for_topics([topic], self._clients.timeout_ms)
 
     def identity(self, topic: str) -> str:
