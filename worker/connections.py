@@ -11,6 +11,8 @@ from worker.settings import Settings
 if TYPE_CHECKING:
     from producers.wire import Decoder
 
+_FOR_EVER = -1
+
 
 class Connections:
     def __init__(self, settings: Settings) -> None:
@@ -64,7 +66,7 @@ class Connections:
     def ensure(self, *topics: str) -> None:
         """Create those that are missing. One labelled partition keeps every label in one order."""
         settings, names = self.settings, self.names
+        retention = {names.labeled: settings.labeled_retention_days, names.identity: _FOR_EVER}
         for topic in topics:
             partitions = settings.partitions if topic in (names.unlabeled, names.predictions) else 1
-            days = settings.labeled_retention_days if topic == names.labeled else settings.retention_days
-            self.topics.ensure(topic, partitions, days)
+            self.topics.ensure(topic, partitions, retention.get(topic, settings.retention_days))

@@ -20,6 +20,7 @@ class TopicNames(Struct, frozen=True):
     predictions: str
     dead_letters: str
     review: str
+    identity: str
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -35,6 +36,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     predictions_topic: str | None = None
     dead_letters_topic: str | None = None
     review_topic: str | None = None
+    identity_topic: str | None = None
     topic_id_field: str = "id"
     topic_title_field: str = "title"
     topic_text_field: str = "text"
@@ -87,6 +89,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             self.predictions_topic or f"{prefix}.predictions",
             self.dead_letters_topic or f"{prefix}.dead-letters",
             self.review_topic or f"{prefix}.review",
+            self.identity_topic or f"{prefix}.identity",
         )
 
     @property

@@ -110,7 +110,8 @@ def import_model(store: Store, path: Path, may_replace: bool, lease_seconds: flo
         # elsewhere takes over the place of the one it replaces.
         is_stranger = any(old.topic.positions.values()) and old.topic.identity != archive.topic.identity
         journal = Journal(leases[0], model, Snapshot(Head()))
-        journal.checkpoint(old.topic if is_stranger else replace(archive.topic, imported=True), writes)
+        place = old.topic.for_another_model() if is_stranger else replace(archive.topic, imported=True)
+        journal.checkpoint(place, writes)
     return journal.head
 
 

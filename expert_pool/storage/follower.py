@@ -4,9 +4,11 @@ import threading
 from collections.abc import Sequence
 
 from expert_pool.classifier import Classifier
+from expert_pool.errors import UnavailableError
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
 from expert_pool.storage.layout import Catalog, Entry, Head
+from expert_pool.storage.lease import TRAINER
 from expert_pool.storage.snapshot import read_since, read_whole
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import read_version
@@ -24,11 +26,15 @@ class Follower:
         self._decision = decision
         self._tables = tables
         self._live: Entry | None = None
+        self._is_holding = False
         self._reload()
 
     def catch_up(self) -> None:
         head, catalog = layout.read_root(self._store)
-        head.check_has_not_vanished(self.head)
+        if reason := self._why_copy_is_better(head, catalog):
+            self._is_holding = True
+            raise UnavailableError(f"{reason}. The last model stays in use")
+        self._is_holding = False
         if head.token != self.head.token:
             changes = read_since(self._store, self.head, self._tables)
             if changes is None or changes.head.settings != self.head.settings:
@@ -44,6 +50,21 @@ class Follower:
             with self.lock:
                 self.model.use(version)
         self.catalog, self._live = catalog, live
+        return None
+
+    def _why_copy_is_better(self, head: Head, catalog: Catalog) -> str | None:
+        if not self.head.summary.revision or head.topic.imported:
+            return None
+        if not head.token:
+            return "the stored model has vanished"
+        if head.topic.model_id != self.head.topic.model_id:
+            return "an unrelated model is in the store" if head.topic.began_unasked else None
+        if head.topic.rebuilding and not self.head.topic.rebuilding:
+            return "the stored model is being rebuilt"
+        if self._is_holding and self._live and self._store.holder(TRAINER):
+            trained = max((entry.revision for entry in catalog.entries), default=0)
+            if trained < min(self._live.revision, head.summary.revision):
+                return "the rebuilt model is being retrained"
         return None
 
     def _reload(self) -> None:

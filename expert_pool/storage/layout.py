@@ -32,16 +32,26 @@ class DamagedModelError(ExpertPoolError):
 
 
 class TopicPlace(Struct, frozen=True):
-    """How much of the labelled topic a model holds."""
+    """Which model this is, and how much of the labelled topic it holds."""
 
     name: str = ""
     identity: str = ""
     positions: dict[int, int] = {}
     epochs: dict[int, int] = {}  # Of the last record before each position, to find where a log diverged.
     imported: bool = False  # The model came from elsewhere, so it may be given another topic.
+    movable: bool = False  # So may one that only commands have taught, through a state folder's topic.
+    left: dict[str, dict[int, int]] = {}  # Its positions in the topics that it has moved from, by identity.
+    model_id: str = ""  # Also on the identity topic, which outlives the store.
+    registrations_read: int = 0  # The offset of the first record there whose settings are not yet in use.
+    began_unasked: bool = False  # In an empty store, and not by an import or an operator's word.
+    rebuilding: bool = False  # The store was lost, and the topic has not yet been learned again to its end.
 
     def is_bound_elsewhere(self, identity: str) -> bool:
-        return identity != self.identity and any(self.positions.values()) and not self.imported
+        is_free = self.imported or self.movable
+        return identity != self.identity and any(self.positions.values()) and not is_free
+
+    def for_another_model(self) -> "TopicPlace":
+        return msgspec.structs.replace(self, model_id="", began_unasked=False, rebuilding=False)
 
 
 class Summary(Struct, frozen=True):
@@ -70,11 +80,6 @@ class Head(Struct, frozen=True, kw_only=True):
     written_at: float = 0.0
     settings: ModelSettings | None = None
     summary: Summary = Summary()
-
-    def check_has_not_vanished(self, earlier: "Head") -> None:
-        """An emptied store looks like a new one, except to a process that knew it before."""
-        if earlier.summary.revision and not self.token:
-            raise DamagedModelError("it has vanished")
 
 
 class Page(Struct, array_like=True):

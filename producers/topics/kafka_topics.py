@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kafka import IsolationLevel, OffsetSpec, TopicPartition, errors
+from kafka.admin import ConfigResource
 
 from producers.topics.kafka_clients import KafkaClients, Shared
 from producers.topics.kafka_options import KafkaOptions
@@ -63,6 +64,13 @@ class KafkaTopics:
     def identity(self, topic: str) -> str:
         return self._describe(topic).identity
 
+    def is_compacted(self, topic: str) -> bool | None:
+        with self._admin.using() as admin:
+            wanted = ConfigResource("topic", topic, {"cleanup.policy": None})
+            configs = admin.describe_configs([wanted], config_filter="all")["topic"][topic]
+        # A refusal comes back as no settings at all.
+        return "compact" in configs["cleanup.policy"]["value"] if configs else None
+
     def append(self, topic: str, records: Sequence[Pair]) -> Receipt:
         for key, value in records:
             checked_size(key, value)
@@ -91,8 +99,8 @@ class KafkaTopics:
                     return message if message.offset == offset else None
         return None
 
-    def ends(self, topic: str) -> Positions:
-        return self._offsets(topic, OffsetSpec.LATEST)
+    def ends(self, topic: str, uncommitted: bool = False) -> Positions:
+        return self._offsets(topic, OffsetSpec.LATEST, uncommitted)
 
     def starts(self, topic: str) -> Positions:
         return self._offsets(topic, OffsetSpec.EARLIEST)
@@ -117,6 +125,10 @@ class KafkaTopics:
     def trim(self, topic: str, done: Mapping[int, int]) -> None:
         """Kafka's retention does this."""
 
+    def purge(self, topic: str, before: Mapping[int, int]) -> None:
+        with self._admin.using() as admin:
+            admin.delete_records({TopicPartition(topic, partition): at for partition, at in before.items()})
+
     def close(self) -> None:
         for shared in (self._producer, self._fetcher, self._admin):
             shared.close()
@@ -133,10 +145,11 @@ class KafkaTopics:
         identity = str(found.get("topic_id") or topic)
         return Layout(identity, sorted(each["partition_index"] for each in found["partitions"]))
 
-    def _offsets(self, topic: str, spec: OffsetSpec) -> Positions:
+    def _offsets(self, topic: str, spec: OffsetSpec, uncommitted: bool = False) -> Positions:
         wanted = {TopicPartition(topic, partition): spec for partition in self._describe(topic).partitions}
+        isolation = IsolationLevel.READ_UNCOMMITTED if uncommitted else IsolationLevel.READ_COMMITTED
         with self._admin.using() as admin:
-            offsets = admin.list_partition_offsets(wanted, IsolationLevel.READ_COMMITTED)
+            offsets = admin.list_partition_offsets(wanted, isolation)
         return {at.partition: found.offset for at, found in offsets.items()}
 
 

@@ -86,6 +86,9 @@ class Topics(Protocol):
     def identity(self, topic: str) -> str:
         """A name that changes when the topic is deleted and made again."""
 
+    def is_compacted(self, topic: str) -> bool | None:
+        """Whether a record may be dropped for a later one with its key. None if we have no right to ask."""
+
     def append(self, topic: str, records: Sequence[Pair]) -> Receipt:
         """Start to write (key, value) pairs. Those with one key keep their order.
 
@@ -104,8 +107,11 @@ class Topics(Protocol):
     def fetch(self, topic: str, partition: int, offset: int) -> Message | None:
         """One message, if it is still there."""
 
-    def ends(self, topic: str) -> Positions:
-        """The position after the last record of each partition."""
+    def ends(self, topic: str, uncommitted: bool = False) -> Positions:
+        """The position after the last record of each partition that can be read now.
+
+        An open transaction holds back every record behind it. `uncommitted` counts those too.
+        """
 
     def starts(self, topic: str) -> Positions:
         """The position of the oldest record of each partition."""
@@ -114,5 +120,8 @@ class Topics(Protocol):
 
     def trim(self, topic: str, done: Mapping[int, int]) -> None:
         """Allow records before `done` to go, but for a tail. Kafka leaves this to its retention."""
+
+    def purge(self, topic: str, before: Mapping[int, int]) -> None:
+        """Delete the records before these positions now."""
 
     def close(self) -> None: ...

@@ -92,6 +92,9 @@ class SqliteTopics:
     def identity(self, topic: str) -> str:
         return self._file.value("SELECT identity FROM topics WHERE name = ?", topic) or ""
 
+    def is_compacted(self, topic: str) -> bool:
+        return False
+
     def append(self, topic: str, records: Sequence[Pair]) -> Receipt:
         if not records:
             return _Written({})
@@ -118,7 +121,7 @@ class SqliteTopics:
         rows = self._file.rows(f"{_MESSAGES} AND offset = ?", topic, offset)
         return Message(*rows[0]) if rows and partition == 0 else None
 
-    def ends(self, topic: str) -> Positions:
+    def ends(self, topic: str, uncommitted: bool = False) -> Positions:
         return dict(self._file.rows("SELECT 0, end FROM topics WHERE name = ?", topic))
 
     def starts(self, topic: str) -> Positions:
@@ -139,9 +142,13 @@ class SqliteTopics:
             ).fetchone()
         start = kept[0] if kept else limit
         if start > found.start:
-            with self._file.writing() as connection:
-                connection.execute("DELETE FROM messages WHERE topic = ? AND offset < ?", (topic, start))
-                connection.execute("UPDATE topics SET start = max(start, ?) WHERE name = ?", (start, topic))
+            self.purge(topic, {0: start})
+
+    def purge(self, topic: str, before: Mapping[int, int]) -> None:
+        start = before.get(0, 0)
+        with self._file.writing() as connection:
+            connection.execute("DELETE FROM messages WHERE topic = ? AND offset < ?", (topic, start))
+            connection.execute("UPDATE topics SET start = max(start, ?) WHERE name = ?", (start, topic))
 
     def close(self) -> None:
         self._file.close()

@@ -27,11 +27,13 @@ COMMANDS = {
     "labels": "labels",
     "forget": "forget",
     "rebuild": "forget",
+    "purge": "recovery",
     "retrain": "versions",
     "versions": "versions",
     "rollback": "versions",
     "export": "archive",
     "import": "archive",
+    "reset": "recovery",
 }
 _MAY_LEAD = ("--state", "--redis", "--kafka", "--model", "--config")
 

@@ -1,9 +1,12 @@
-"""How a command changes a model: by itself when the lease is free, and otherwise through the live learner."""
+"""How a command changes a model: it appends to the labelled topic, and waits until that is learned.
 
-import threading
+When no learner is running, the command takes the lease and learns the topic itself.
+"""
+
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from typing import Self
 
 from expert_pool.errors import ExpertPoolError
@@ -13,9 +16,12 @@ from expert_pool.storage.layout import Head
 from expert_pool.storage.lease import LEARNER, RETRY_SECONDS, Lease
 from worker.connections import Connections
 from worker.feedback import submission
-from worker.roles.learner import Learner
+from worker.identity.checks import check_is_read, ensure_labeled_topic
+from worker.roles.learning import Learner
+from worker.roles.pacing import Every
 
 _STALL_SECONDS = 300  # A live learner that takes longer than this over one checkpoint is stuck.
+_LOOK_SECONDS = 2
 
 
 class Delivery:
@@ -28,28 +34,31 @@ class Delivery:
         self.store = connections.store
         self._connections = connections
         self._lease = Lease(connections.store, LEARNER, connections.settings.lease_seconds)
+        self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        self._connections.ensure(self._connections.names.labeled, self._connections.names.dead_letters)
+        connections = self._connections
+        check_is_read(connections, layout.read_root(self.store)[0])
+        ensure_labeled_topic(connections)
+        self._stack.enter_context(self._lease)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        with self._lease:
+        with self._stack:
             if self.learner and kind is None:
-                self.learner.checkpoint()
+                self.learner.finish()
 
     def send(self, records: Sequence[Record]) -> None:
         if not self.learner:
             self._check_live_learner()
         before = self._documents_learned()
-        if self.learner:
-            self.outcomes.update(self.learner.learn(records))
-            if self.learner.has_much_to_write:
-                self.learner.checkpoint()
-        else:
-            sent = submission.submit(self._connections, records)
-            self._wait_for(sent.is_in, "The records are on the topic, and will be learned when it goes on")
-            self.outcomes.update(sent.outcomes(self.store))
+        sent = submission.submit(self._connections, records)
+        outcomes = self.learner.learn_submitted(sent) if self.learner else self._wait_for_outcomes(sent)
+        if outcomes is None:
+            raise ExpertPoolError(
+                "the broker has lost records that it had acknowledged: run the command again, which is safe"
+            )
+        self.outcomes.update(outcomes)
         self.document_counts = (before, self._documents_learned())
 
     def _documents_learned(self) -> int:
@@ -63,25 +72,44 @@ class Delivery:
         head = self._wait_for(lambda head: head.writer == self.store.holder(LEARNER), "Nothing was sent")
         if self.learner:
             return
-        if head.topic.identity != connections.topics.identity(connections.names.labeled):
-            raise ExpertPoolError(
-                f"the live learner, {head.writer}, reads {head.topic.name} from elsewhere:"
-                " give this command the same --kafka, --state and --labeled-topic as that worker"
-            )
+        check_is_read(connections, head)
         if settings.model_settings(head.settings) != head.settings:
             names = ", ".join(f"--{name.replace('_', '-')}" for name in settings.model_overrides)
             raise ExpertPoolError(
                 f"a learner is running with other settings: stop it first, or leave out {names}"
             )
 
+    def _wait_for_outcomes(self, sent: submission.Submission) -> list[Outcome] | None:
+        advice = "The records are on the topic, and will be learned when it goes on"
+        looks, deadline = Every(_LOOK_SECONDS), None
+
+        def is_passed_or_lost(head: Head) -> bool:
+            return sent.is_passed(head.topic.positions) or (
+                looks.is_due() and sent.is_cut_off(self._connections)
+            )
+
+        while True:
+            head = self._wait_for(is_passed_or_lost, advice)
+            if (outcomes := sent.outcomes_in(head, self.store)) is not None:
+                return outcomes
+            deadline = deadline or time.monotonic() + submission.REWIND_SECONDS
+            if time.monotonic() > deadline or (
+                not sent.is_passed(head.topic.positions) and sent.is_cut_off(self._connections)
+            ):
+                return None
+            time.sleep(RETRY_SECONDS)
+
     def _wait_for(self, is_enough: Callable[[Head], bool], if_stuck: str) -> Head:
-        """Until the live learner's checkpoint is enough, or it goes and we can take over."""
+        """Until a checkpoint is enough: the live learner's, or our own if that one goes."""
         seen, deadline = None, 0.0
         while True:
+            if not self.learner and self._lease.try_to_take():
+                learner = Learner(self._connections, self._lease, "command")
+                self.learner = self._stack.enter_context(closing(learner))
+            if self.learner:
+                self.learner.catch_up()
+                self.learner.finish()
             head = layout.read_root(self.store)[0]
-            if self._lease.try_to_take():
-                self._take_over()
-                return head
             if is_enough(head):
                 return head
             if head.token != seen:
@@ -89,12 +117,3 @@ class Delivery:
             if time.monotonic() > deadline:
                 raise ExpertPoolError(f"the learner has the lease but is not storing anything. {if_stuck}")
             time.sleep(RETRY_SECONDS / 5)
-
-    def _take_over(self) -> None:
-        self.learner = learner = Learner(self._connections, self._lease)
-        if learner.follows_another_topic:
-            learner.checkpoint()
-        else:
-            learner.bind_topic()
-            # What was sent earlier comes first, or `forget` could miss it.
-            learner.read_topic(threading.Event(), only_what_is_there=True)

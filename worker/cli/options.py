@@ -53,6 +53,7 @@ TOPICS: Options = {
     "predictions_topic": _option("The topic for predictions.", metavar="NAME"),
     "dead_letters_topic": _option("The topic for records that cannot be used.", metavar="NAME"),
     "review_topic": _option("The topic that --review writes to.", metavar="NAME"),
+    "identity_topic": _option("The topic that records which model the store should hold.", metavar="NAME"),
     "topic_id_field": _option("Where a topic's records keep their id. A dot steps into an object."),
     "topic_title_field": _option("Where they keep their title."),
     "topic_text_field": _option("Where they keep their text."),
@@ -101,7 +102,7 @@ WORKER: Options = {
     "checkpoint_seconds": _option("The least time between a busy learner's checkpoints.", type=float),
     "retrain_documents": _option("Retrain after this many changes; sooner while the model is young."),
     "retrain_seconds": _option("Retrain after this long if anything changed; likewise.", type=float),
-    "accept_gap": _option("Go on from a topic's oldest record if the place in it is lost.", is_flag=True),
+    "accept_gap": _option("Go on with what is left, when labels or the model are lost.", is_flag=True),
     "stall_seconds": _option("How long a loop may be silent before /healthz fails.", type=float),
 }
 CONNECTION = LOCATION | KAFKA | TOPICS

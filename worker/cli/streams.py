@@ -89,7 +89,7 @@ def tail(
     """Follow the predictions, from the oldest that is kept."""
     from producers.topics.seam import PositionLostError
     from worker.connections import Connections
-    from worker.positions import distance
+    from worker.positions import distance, no_further_than
 
     if dead_letters and review_queue:
         raise click.UsageError("give --dead-letters or --review-queue, not both")
@@ -106,9 +106,10 @@ def tail(
                     while not stopping.is_set():
                         if until_idle and not distance(start | reader.positions(), ends):
                             return
-                        _show(
-                            message.value or b"" for message in reader.poll(_TAIL_BATCH, _TAIL_POLL_SECONDS)
-                        )
+                        if messages := reader.poll(_TAIL_BATCH, _TAIL_POLL_SECONDS):
+                            _show(message.value or b"" for message in messages)
+                        elif until_idle:
+                            ends = no_further_than(ends, topics.ends(topic))
             except PositionLostError as error:
                 note(f"Note: {error}. Going on from the oldest record")
                 start, ends = topics.starts(topic), topics.ends(topic)

@@ -97,7 +97,14 @@ def read_backlogs(connections: Connections, head: Head | None) -> dict[str, Back
     topics, names = connections.topics, connections.names
     if head and head.topic.is_bound_elsewhere(topics.identity(names.labeled)):
         return {}
-    lags = {"unlabeled": group_lag(topics, names.unlabeled, connections.settings.classifier_group)}
+    lags = {
+        "unlabeled": group_lag(
+            topics, names.unlabeled, connections.settings.classifier_group, uncommitted=True
+        )
+    }
     if head:
-        lags["labeled"] = learner_lag(topics, names.labeled, head.topic)
-    return {name: Backlog(lag, sum(topics.ends(getattr(names, name)).values())) for name, lag in lags.items()}
+        lags["labeled"] = learner_lag(topics, names.labeled, head.topic, uncommitted=True)
+    return {
+        name: Backlog(lag, sum(topics.ends(getattr(names, name), uncommitted=True).values()))
+        for name, lag in lags.items()
+    }

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from expert_pool.errors import UnavailableError
+from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Outcome, Record
 from expert_pool.settings import Learner
@@ -15,6 +15,7 @@ from expert_pool.storage.follower import Follower
 from expert_pool.storage.layout import DamagedModelError
 from worker.connections import Connections
 from worker.feedback import submission
+from worker.identity.checks import check_before_classifying, check_is_read, ensure_labeled_topic
 from worker.monitoring.health import health
 from worker.monitoring.status import Status, read_status
 
@@ -35,6 +36,7 @@ class Service:
 
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
+        check_before_classifying(connections)
         self.follower = Follower(connections.store, connections.settings.decision)
         self._caught_up_at = time.monotonic()
         self._is_awaited = threading.Event()
@@ -87,21 +89,27 @@ class Service:
 
     def submit(self, records: Sequence[Record], wait_seconds: float) -> Submitted:
         """Raises UnavailableError unless the records are durable, and InvalidRecordError if one is bad."""
-        if not self._has_topic:
-            self._connections.ensure(self._connections.names.labeled)
-            self._has_topic = True
+        self._check_topic()
         sent = submission.submit(self._connections, records)
         started = time.monotonic()
-        while not sent.is_in(self.follower.head):
-            waited = time.monotonic() - started
-            if waited >= wait_seconds:
-                return Submitted(False, [])
-            self._is_awaited.set()
-            time.sleep(min(_SHORTEST_WAIT_SECONDS + waited / 10, _POLL_SECONDS))
         with suppress(UnavailableError):
-            if len(outcomes := sent.outcomes(self._connections.store)) == len(records):
+            while (outcomes := sent.outcomes_in(self.follower.head, self._connections.store)) is None:
+                if (waited := time.monotonic() - started) >= wait_seconds:
+                    break
+                self._is_awaited.set()
+                time.sleep(min(_SHORTEST_WAIT_SECONDS + waited / 10, _POLL_SECONDS))
+            if outcomes is not None and len(outcomes) == len(records):
                 return Submitted(True, outcomes)
         return Submitted(False, [])
 
     def status(self) -> Status:
         return read_status(self._connections)
+
+    def _check_topic(self) -> None:
+        try:
+            check_is_read(self._connections, self.follower.head)
+            if not self._has_topic:
+                ensure_labeled_topic(self._connections)
+                self._has_topic = True
+        except ExpertPoolError as error:  # The client should keep its labels until an operator has acted.
+            raise UnavailableError(str(error)) from error

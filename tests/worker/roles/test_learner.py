@@ -11,12 +11,13 @@ from expert_pool.storage.layout import read_root
 from expert_pool.storage.sqlite_store import SqliteStore
 from producers.topics.seam import PositionLostError
 from producers.topics.sqlite_topics import SqliteTopics
+from producers.wire import encode
 from tests.expert_pool.storage.writing import copy_of, load, put_back
 from tests.stories import at_random, stories
 from tests.waiting import eventually, take
 from worker.connections import Connections
 from worker.feedback.sending import Sender
-from worker.roles import learner
+from worker.roles import learner, learning
 from worker.roles.service import Service
 from worker.settings import Settings
 
@@ -91,7 +92,7 @@ def test_a_failed_checkpoint_loses_and_repeats_nothing(connections, live_worker,
 
 
 def test_an_idle_learner_relearns_what_a_failover_lost(connections, live_worker, monkeypatch):
-    monkeypatch.setattr(learner, "_UPKEEP_SECONDS", 0.1)
+    monkeypatch.setattr(learning, "_UPKEEP_SECONDS", 0.1)
     with live_worker() as worker:
         worker.service.submit(stories(10), 60)
         replica = copy_of(connections.store)
@@ -99,15 +100,6 @@ def test_an_idle_learner_relearns_what_a_failover_lost(connections, live_worker,
         put_back(connections.store, replica)
         eventually(lambda: learned(connections) == 20)
     assert load(connections.store).pool.digest() == digest_of(stories(20))
-
-
-def test_a_store_that_is_emptied_stops_the_learner(connections, live_worker, monkeypatch):
-    monkeypatch.setattr(learner, "_UPKEEP_SECONDS", 0.1)
-    empty = copy_of(connections.store)
-    with pytest.raises(ExpertPoolError, match="vanished"), live_worker() as worker:
-        worker.service.submit(stories(10), 60)
-        put_back(connections.store, empty)
-        eventually(worker.stopping.is_set)
 
 
 def test_a_standby_takes_over(connections, live_worker):
@@ -135,7 +127,8 @@ def test_a_recreated_topic_is_a_loud_failure_even_when_it_is_longer(connections,
     drain(state)
     with closing(sqlite3.connect(connections.settings.state_file)) as file:
         file.executescript("DELETE FROM topics; DELETE FROM messages")
-    Sender(connections).send(stories(8, 5))
+    connections.ensure(connections.names.labeled)
+    connections.topics.append(connections.names.labeled, [(None, encode(story)) for story in stories(8, 5)])
     with pytest.raises(ExpertPoolError, match=r"made again.*--accept-gap"):
         drain(state)
     drain(state, accept_gap=True)
