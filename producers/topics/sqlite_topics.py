@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from os import PathLike
 from typing import NamedTuple
@@ -150,6 +150,26 @@ class SqliteTopics:
             connection.execute("DELETE FROM messages WHERE topic = ? AND offset < ?", (topic, start))
             connection.execute("UPDATE topics SET start = max(start, ?) WHERE name = ?", (start, topic))
 
+    def scan(self, topic: str, before: int | None = None) -> Iterator[Message]:
+        """The messages as they are at one moment, up to an offset if one is given."""
+        query = f"{_MESSAGES} AND offset < coalesce(?, offset + 1) ORDER BY offset"
+        with self._file.reading() as connection, closing(connection.cursor()) as cursor:
+            yield from map(Message._make, cursor.execute(query, (topic, before)))
+
+    def rewrite(self, topic: str, values: Mapping[int, bytes | None]) -> None:
+        """Give the records at these offsets new values. None deletes one, and readers pass over the gap."""
+        if not values:
+            return
+        with self._file.writing() as connection:
+            connection.executemany(
+                "DELETE FROM messages WHERE topic = ? AND offset = ?",
+                ((topic, offset) for offset, value in values.items() if value is None),
+            )
+            connection.executemany(
+                "UPDATE messages SET value = ? WHERE topic = ? AND offset = ?",
+                ((value, topic, offset) for offset, value in values.items() if value is not None),
+            )
+
     def close(self) -> None:
         self._file.close()
 
@@ -198,7 +218,7 @@ class _Reader:
                 messages.append(message)
                 if (room := room - len(message.value or b"")) <= 0:
                     break
-        self._position = position + len(messages)
+        self._position = messages[-1].offset + 1 if messages else found.end
         return messages
 
 
