@@ -1,9 +1,11 @@
 """The SQLite file that the embedded store and the embedded topics share."""
 
+import fcntl
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,12 @@ from expert_pool.errors import ExpertPoolError, UnavailableError
 
 _BUSY_SECONDS = 10
 _LOG_BYTES_KEPT = 16 << 20
+_HELD = "another process is holding it"
 
 _ADVICE_FOR_PASSING_FAULTS = {
-    sqlite3.SQLITE_BUSY: "another process is holding it",
-    sqlite3.SQLITE_LOCKED: "another process is holding it",
-    sqlite3.SQLITE_PROTOCOL: "another process is holding it",
+    sqlite3.SQLITE_BUSY: _HELD,
+    sqlite3.SQLITE_LOCKED: _HELD,
+    sqlite3.SQLITE_PROTOCOL: _HELD,
     sqlite3.SQLITE_FULL: "free some space on its disk",
     sqlite3.SQLITE_IOERR: "check that its disk is sound and has free space",
 }
@@ -40,11 +43,14 @@ class SqliteFile:
             # Closing any descriptor of a file drops this process's locks on it, so never open one in use.
             with suppress(FileExistsError):
                 self.path.touch(mode=0o600, exist_ok=False)
+            self._folder = self.path.resolve().parent
         except OSError as error:
             raise ExpertPoolError(f"cannot keep state in {self.path}: {error.strerror}") from error
         with self.reading() as connection:
-            _use_write_ahead_log(connection)
-            connection.executescript(schema)
+            is_ready = _is_set_up(connection, schema)
+        if not is_ready:
+            with self._only_writer() as connection:
+                connection.executescript(f"PRAGMA journal_mode = WAL; {schema}")
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -76,14 +82,14 @@ class SqliteFile:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, synced to disk when it ends."""
-        with self.reading() as connection:
+        with self._only_writer() as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
 
     def scrub(self) -> None:
         """Leave no deleted byte in the file or its log. This rewrites the file, while other writers wait."""
-        with self.reading() as connection:
+        with self._only_writer() as connection:
             # secure_delete misses what was deleted without it, and the copies left when rows change page.
             connection.execute("VACUUM")
             if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -102,6 +108,27 @@ class SqliteFile:
         while self._idle:
             self._idle.pop().close()
 
+    @contextmanager
+    def _only_writer(self) -> Iterator[sqlite3.Connection]:
+        """Locks the folder, since SQLite's own lock ends before the checkpoint that may follow a commit.
+
+        Before 3.51.3, a write in that moment can corrupt the file: "The WAL-Reset Bug", sqlite.org/wal.html.
+        """
+        deadline = time.monotonic() + _BUSY_SECONDS
+        with self.reading() as connection, ExitStack() as stack:
+            while True:
+                try:
+                    stack.callback(os.close, folder := os.open(self._folder, os.O_RDONLY))
+                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except OSError as error:
+                    stack.close()
+                    if time.monotonic() > deadline:
+                        reason = _HELD if isinstance(error, BlockingIOError) else error.strerror
+                        raise UnavailableError(f"{self.path} cannot be locked: {reason}") from error
+                    time.sleep(0.001)
+            yield connection
+
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
             self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -112,14 +139,12 @@ class SqliteFile:
         return connection
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    # When two processes make the file at once, this pragma fails without waiting for the busy timeout.
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
+def _is_set_up(connection: sqlite3.Connection, schema: str) -> bool:
+    """Found out without writing, so that a reader never waits for a writer."""
+    try:
+        connection.executescript(f"PRAGMA query_only = ON; {schema}")
+        return connection.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
+    except sqlite3.OperationalError:
+        return False
+    finally:
+        connection.execute("PRAGMA query_only = OFF")

@@ -99,3 +99,22 @@ def test_scrubbing_leaves_no_deleted_bytes_or_says_that_it_could_not(tmp_path, m
         file.scrub()
         assert not is_on_disk()
         assert file.rows("SELECT * FROM notes") == [("kept",)]
+
+
+def test_no_write_begins_until_the_last_one_s_checkpoint_has_ended(tmp_path, monkeypatch):
+    """A checkpoint runs inside the commit, once SQLite's own lock is gone."""
+    monkeypatch.setattr(sqlite_file, "_BUSY_SECONDS", 0.05)
+    schema = "CREATE TABLE IF NOT EXISTS notes (text)"
+    with closing(SqliteFile(tmp_path / "db", schema)) as file:
+        with file.writing() as connection:
+            connection.commit()
+            with closing(SqliteFile(tmp_path / "db", schema)) as other:
+                assert other.rows("SELECT * FROM notes") == []
+                for write in (
+                    other.writing().__enter__,
+                    other.scrub,
+                    lambda: SqliteFile(tmp_path / "db", "CREATE TABLE IF NOT EXISTS more (text)"),
+                ):
+                    with pytest.raises(UnavailableError, match="another process is holding it"):
+                        write()
+        file.scrub()
