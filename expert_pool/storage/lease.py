@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Self
 
 from expert_pool.errors import ExpertPoolError
-from expert_pool.storage.store import Changes, FencedError, Store
+from expert_pool.storage.store import Changes, FencedError, Moves, Store
 
 LEARNER, TRAINER, PUBLISHER = "learner", "trainer", "versions"
 RETRY_SECONDS = 0.05
@@ -55,9 +55,9 @@ class Lease:
         if self._ended.is_set():
             raise FencedError(f"the {self.name} lease has passed to another process")
 
-    def write(self, changes: Changes) -> None:
+    def write(self, changes: Changes, moves: Moves = (), force: bool = False) -> None:
         assert self._sequence is not None, "the lease was never taken"
-        self.store.write(self.name, self.owner, self._sequence + 1, changes)
+        self.store.write(self.name, self.owner, self._sequence + 1, changes, moves, force)
         self._sequence += 1
 
     def _keep(self) -> None:

@@ -41,30 +41,38 @@ local owner, expires = unpack(redis.call('HMGET', KEYS[1], 'owner', 'expires'))
 return owner and tonumber(expires) > now and owner
 """
 
-# KEYS: the lease, then hashes. ARGV: owner, sequence, then for each hash the counts of arguments
-# to HDEL and to HSET, and those arguments.
+# KEYS: the lease, each hash that moves and its target (itself, to delete it), then the hashes that change.
+# ARGV: owner, sequence, the count of moves, then for each hash that changes the counts of arguments to HDEL
+# and to HSET, and those arguments.
 WRITE = f"""#!lua
 {_REFUSE_EVICTION}
 local owner, last, writer = unpack(redis.call('HMGET', KEYS[1], 'owner', 'sequence', 'writer'))
-local step = ARGV[2] - (last or 0)
+local step, moves = ARGV[2] - (last or 0), tonumber(ARGV[3])
 if owner ~= ARGV[1] or not (step == 1 or step == 0 and writer == owner) then return 0 end
+if step == 0 and writer == ARGV[1] then return 1 end  -- A repeat, which must not move anything again.
 
 -- Redis has no rollback, so whatever could fail midway must fail before the first change.
+local may = redis.acl_check_cmd
 for _, key in ipairs(KEYS) do
     redis.call('HLEN', key)
-    if not (redis.acl_check_cmd('HDEL', key, '') and redis.acl_check_cmd('HSET', key, '', '')) then
-        return redis.error_reply('NOPERM this user may not run HSET and HDEL on ' .. key)
+    local may_move = may('UNLINK', key) and may('RENAME', key, key)
+    if not (may_move and may('HDEL', key, '') and may('HSET', key, '', '')) then
+        return redis.error_reply('NOPERM this user needs HSET, HDEL, UNLINK and RENAME on ' .. key)
     end
 end
 
-local at = 3
+for index = 2, 2 * moves, 2 do
+    redis.call('UNLINK', KEYS[index + 1])
+    if redis.call('HLEN', KEYS[index]) > 0 then redis.call('RENAME', KEYS[index], KEYS[index + 1]) end
+end
+local at = 4
 local function call_in_slices(command, key, count)
     for first = at, at + count - 1, 2000 do  -- unpack() takes under 8,000 values.
         redis.call(command, key, unpack(ARGV, first, math.min(first + 2000, at + count) - 1))
     end
     at = at + count
 end
-for index = 2, #KEYS do
+for index = 2 + 2 * moves, #KEYS do
     local deleting, setting = tonumber(ARGV[at]), tonumber(ARGV[at + 1])
     at = at + 2
     call_in_slices('HDEL', KEYS[index], deleting)
@@ -73,6 +81,8 @@ end
 redis.call('HSET', KEYS[1], 'sequence', ARGV[2], 'writer', owner)
 return 1
 """
+
+PROBE = "#!lua\nreturn 0"  # Refused by a full Redis, like any script that may write.
 
 # KEYS: the newer and the older generation. ARGV: the limit, then fields and values.
 REMEMBER = """#!lua

@@ -12,10 +12,13 @@ from redis import exceptions
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.storage import redis_scripts
 from expert_pool.storage.redis_address import RedisAddress
-from expert_pool.storage.store import Changes, FencedError
+from expert_pool.storage.store import Changes, FencedError, Moves
 
 _SCAN_PAGE_BYTES = 2 << 20
 _SCAN_PAGE_FIELDS = 2_000
+# Capped maps up to this size take a few megabytes, so a full Redis is made to accept them. One of them tells
+# `forget` and `rebuild` how they ended.
+_SMALL_MAP_ENTRIES = 20_000
 
 _PASSING_FAULTS = (
     exceptions.ConnectionError,
@@ -74,20 +77,32 @@ class RedisStore:
     def sequence(self, lease: str) -> int:
         return int(self.get(_lease(lease), [b"sequence"])[0] or 0)
 
-    def write(self, lease: str, owner: str, sequence: int, changes: Changes) -> None:
-        arguments: list[bytes | int] = []
+    def write(
+        self, lease: str, owner: str, sequence: int, changes: Changes, moves: Moves = (), force: bool = False
+    ) -> None:
+        names = [_lease(lease), *chain(*((name, target or name) for name, target in moves)), *changes]
+        arguments: list[bytes | int | str] = [owner, sequence, len(moves)]
         for fields in changes.values():
             deleting = [field for field, value in fields.items() if value is None]
             setting = [
                 part for field, value in fields.items() if value is not None for part in (field, value)
             ]
             arguments += [len(deleting), len(setting), *deleting, *setting]
-        if not self._run(redis_scripts.WRITE, [_lease(lease), *changes], owner, sequence, *arguments):
+        if not self._run(redis_scripts.WRITE, names, *arguments, force=force):
             raise FencedError.of(lease, sequence)
+
+    def is_full(self) -> bool:
+        try:
+            return bool(self._run(redis_scripts.PROBE, ["root"]))
+        except UnavailableError as error:
+            if isinstance(error.__cause__, exceptions.OutOfMemoryError):
+                return True
+            raise
 
     def remember(self, name: str, entries: Mapping[bytes, bytes], limit: int) -> None:
         if limit > 0:
-            self._run(redis_scripts.REMEMBER, _generations(name), limit, *chain(*entries.items()))
+            names, is_small = _generations(name), limit <= _SMALL_MAP_ENTRIES
+            self._run(redis_scripts.REMEMBER, names, limit, *chain(*entries.items()), force=is_small)
 
     def recall(self, name: str, field: bytes) -> bytes | None:
         return self._run(redis_scripts.RECALL, _generations(name), field)
@@ -96,7 +111,8 @@ class RedisStore:
         if self._client is not None:
             self._client.close()
 
-    def _run(self, script: str, names: list[str], *arguments: object) -> Any:
+    def _run(self, script: str, names: list[str], *arguments: object, force: bool = False) -> Any:
+        script = script.replace("#!lua", "#!lua flags=allow-oom") if force else script
         call = (len(names), *(self._prefix + name for name in names), *arguments)
         with self._connected() as client:
             try:
@@ -137,7 +153,7 @@ def _explained(error: Exception, server: str) -> ExpertPoolError:
             )
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, exceptions.OutOfMemoryError):
-        return UnavailableError(f"{server} is full: raise its maxmemory, or lower the model's memory bound")
+        return UnavailableError(f"{server} is full: raise its maxmemory, or lower --pool-megabytes")
     if isinstance(error, exceptions.AskError):
         return ExpertPoolError(f"{server} is part of a Cluster: begin its URL with redis+cluster://")
     if reply.startswith("EVICTS"):

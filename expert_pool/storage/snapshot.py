@@ -1,50 +1,50 @@
 """Reads a model as of one checkpoint, while the learner goes on writing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 
 from expert_pool.errors import UnavailableError
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
+from expert_pool.storage.decoding import Batch, decode_model, in_batches, read_format
 from expert_pool.storage.layout import DamagedModelError, Head, Page, Segment
 from expert_pool.storage.store import Store
 
 if TYPE_CHECKING:
     from expert_pool.classifier import Classifier
 
-Tables = dict[str, dict[bytes, bytes | None]]  # None is a row that was deleted.
-
 _ATTEMPTS = 5
-_FIELDS_PER_READ = 256
+_ROWS_PER_READ = 256
+_SEGMENTS_PER_READ = 4  # Each may have several megabytes.
 
 
 class Snapshot(Struct):
-    """A whole model, or what it takes to bring an older copy up to date."""
+    """A model that has been loaded, and what the store held of it."""
 
     head: Head
-    state: bytes = b""
-    cells: list[bytes] = []  # For the pool, in order.
-    tables: Tables = {}
+    format: int = layout.FORMAT
+    model: "Classifier | None" = None
     page_ages: dict[int, int] = {}  # The newest segment that each stored page includes.
 
     def to_model(self, decision: Decision) -> "Classifier":
-        from expert_pool.classifier import Classifier
-
-        model = Classifier.from_state(self.state, decision) if self.state else Classifier(decision=decision)
-        self._fill(model)
+        model = self.model or decode_model(self.format, b"")
+        model.decision = decision
         return model
 
-    def update(self, model: "Classifier") -> None:
-        model.restore_state(self.state)
-        self._fill(model)
 
-    def _fill(self, model: "Classifier") -> None:
-        for cells in filter(None, self.cells):
-            model.pool.apply(cells)
-        for name, rows in self.tables.items():
-            model.tables[name].apply(rows)
+class Update(Struct):
+    """What it takes to bring an older copy up to `head`."""
+
+    head: Head
+    format: int
+    tables: dict[str, dict[bytes, bytes | None]]  # None is a row that was deleted.
+    state: bytes = b""
+    cells: list[bytes] = []  # For the pool, in order.
+
+    def update(self, model: "Classifier") -> None:
+        decode_model(self.format, self.state, self.cells, self.tables.items(), into=model)
 
 
 def read_whole(store: Store, tables: Sequence[str]) -> Snapshot:
@@ -52,21 +52,30 @@ def read_whole(store: Store, tables: Sequence[str]) -> Snapshot:
         head, state = layout.read_state(store)
         try:
             return _read_from(store, head, state, tables)
-        except DamagedModelError:
+        except (DamagedModelError, DecodeError):
             # What looks like damage may be a checkpoint that overtook us.
             if layout.read_root(store)[0].token == head.token:
                 raise
     raise UnavailableError("the model changes faster than it can be read")
 
 
-def read_since(store: Store, known: Head, tables: Sequence[str]) -> Snapshot | None:
+def read_since(store: Store, known: Head, tables: Sequence[str]) -> Update | None:
     """None if the changes no longer lead from `known` to the head, so that a copy must be read whole."""
-    snapshot = Snapshot(known, tables={name: {} for name in tables})
+    since = Update(known, read_format(store), {name: {} for name in tables})
     try:
-        _advance(store, snapshot)
+        while _advance(store, since):
+            pass
     except DamagedModelError:
         return None
-    return snapshot if snapshot.state else None
+    return since if since.state else None
+
+
+def read_without_pool(store: Store, tables: Sequence[str]) -> "Classifier":
+    """The rows may be of several checkpoints, so the state is read last, and knows each of their labels."""
+    format = read_format(store)
+    rows = (batch for name in tables for batch in in_batches(name, store.scan(name)))
+    model = decode_model(format, b"", rows=rows)
+    return decode_model(format, layout.read_state(store)[1], into=model)
 
 
 def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) -> Snapshot:
@@ -74,51 +83,60 @@ def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) ->
         if any(store.count(name) for name in layout.HASHES):
             raise DamagedModelError("its head is missing")
         return Snapshot(head)
-    # Segments come first, as they are the first to be deleted.
-    segments = _read_segments(store, head.replay_from, head)
-    pages = {int(key): layout.unseal(page, Page, "a page") for key, page in store.scan(layout.PAGES)}
-    if len(pages) < head.pages:
-        raise DamagedModelError(f"it has {len(pages)} of its {head.pages} pages")
-    snapshot = Snapshot(
-        head,
-        state,
-        cells=[page.cells for page in pages.values()] + [segment.cells for segment in segments],
-        tables={name: dict(store.scan(name)) for name in tables},
-        page_ages={number: page.as_of for number, page in pages.items()},
-    )
-    _advance(store, snapshot)
-    for name, rows in snapshot.tables.items():
-        found, expected = sum(row is not None for row in rows.values()), snapshot.head.rows[name]
-        if found != expected:
+    # Segments are soon deleted, so they are read first, and new ones between batches. They are applied last.
+    since = Update(head, read_format(store), {name: {} for name in tables})
+    since.cells = [segment.cells for segment in _read_segments(store, head.replay_from, head)]
+    ages: dict[int, int] = {}
+
+    def scan(*names: str) -> Iterator[Batch]:
+        for name in names:
+            for batch in in_batches(name, store.scan(name)):
+                yield batch
+                _advance(store, since)
+
+    def cells() -> Iterator[bytes]:
+        for _, pages in scan(layout.PAGES):
+            for number, sealed in pages.items():
+                page = layout.unseal(sealed, Page, "a page")
+                ages[int(number)] = page.as_of
+                yield page.cells
+        if len(ages) < head.pages:
+            raise DamagedModelError(f"it has {len(ages)} of its {head.pages} pages")
+        while since.cells:
+            yield since.cells.pop(0)
+
+    model = decode_model(since.format, state, cells(), scan(*tables))
+    while _advance(store, since):
+        pass
+    since.update(model)
+    for name in tables:
+        if (found := len(model.tables[name])) != (expected := since.head.rows[name]):
             raise DamagedModelError(f"its {name} has {found:,} rows, not {expected:,}")
-    return snapshot
+    return Snapshot(since.head, since.format, model, ages)
 
 
-def _advance(store: Store, snapshot: Snapshot) -> None:
-    """Take in the checkpoints made since, until no row that we read can be newer than the head."""
-    has_read_rows = True
-    while has_read_rows:
-        known = snapshot.head
-        head, state = layout.read_state(store)
-        if head.token == known.token:
-            return
-        segments = _read_segments(store, known.last + 1, head)
-        if not segments or segments[0].previous != known.token:
-            raise DamagedModelError("its history does not follow on")
-        snapshot.head, snapshot.state = head, state
-        snapshot.cells += [segment.cells for segment in segments]
-        has_read_rows = False
-        for name, rows in snapshot.tables.items():
-            keys = list({key for segment in segments for key in segment.keys[name]})
-            rows.update(zip(keys, _read_fields(store, name, keys), strict=True))
-            has_read_rows |= bool(keys)
+def _advance(store: Store, since: Update) -> bool:
+    """Take in any further checkpoints. True if that read rows, which may be newer than the head."""
+    known = since.head
+    head, state = layout.read_state(store)
+    if head.token == known.token:
+        return False
+    segments = _read_segments(store, known.last + 1, head)
+    if not segments or segments[0].previous != known.token:
+        raise DamagedModelError("its history does not follow on")
+    since.head, since.state = head, state
+    since.cells += [segment.cells for segment in segments]
+    changed = {name: list({key for each in segments for key in each.keys[name]}) for name in since.tables}
+    for name, keys in changed.items():
+        since.tables[name].update(zip(keys, _read_fields(store, name, keys, _ROWS_PER_READ), strict=True))
+    return any(changed.values())
 
 
 def _read_segments(store: Store, start: int, head: Head) -> list[Segment]:
     if start < head.first:
         raise DamagedModelError("its history has been cut short")
     fields = [layout.field(number) for number in range(start, head.last + 1)]
-    values = _read_fields(store, layout.CHANGES, fields)
+    values = _read_fields(store, layout.CHANGES, fields, _SEGMENTS_PER_READ)
     segments = [layout.unseal(value, Segment, "a segment of changes") for value in values]
     successors = [segment.previous for segment in segments[1:]] + [head.token]
     if any(segment.token != token for segment, token in zip(segments, successors, strict=False)):
@@ -126,6 +144,5 @@ def _read_segments(store: Store, start: int, head: Head) -> list[Segment]:
     return segments
 
 
-def _read_fields(store: Store, name: str, fields: list[bytes]) -> list[bytes | None]:
-    steps = range(0, len(fields), _FIELDS_PER_READ)
-    return [value for at in steps for value in store.get(name, fields[at : at + _FIELDS_PER_READ])]
+def _read_fields(store: Store, name: str, fields: list[bytes], step: int) -> Iterator[bytes | None]:
+    return (value for at in range(0, len(fields), step) for value in store.get(name, fields[at : at + step]))

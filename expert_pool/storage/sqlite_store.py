@@ -6,7 +6,7 @@ from contextlib import closing
 from os import PathLike
 
 from expert_pool.storage.sqlite_file import SqliteFile
-from expert_pool.storage.store import Changes, FencedError
+from expert_pool.storage.store import Changes, FencedError, Moves
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS hashes (
@@ -75,16 +75,23 @@ class SqliteStore:
     def sequence(self, lease: str) -> int:
         return self._file.value(f"SELECT sequence FROM leases WHERE {_NAMED}", self._model, lease) or 0
 
-    def write(self, lease: str, owner: str, sequence: int, changes: Changes) -> None:
+    def write(
+        self, lease: str, owner: str, sequence: int, changes: Changes, moves: Moves = (), force: bool = False
+    ) -> None:
         with self._file.writing() as connection:
-            allowed = connection.execute(
-                "UPDATE leases SET sequence = :sequence, writer = :owner"
-                " WHERE model = :model AND name = :lease AND owner = :owner"
-                " AND (sequence = :sequence - 1 OR sequence = :sequence AND writer = :owner)",
-                {"model": self._model, "lease": lease, "owner": owner, "sequence": sequence},
-            )
-            if not allowed.rowcount:
+            query = f"SELECT sequence, writer FROM leases WHERE {_NAMED} AND owner = ?"
+            last = connection.execute(query, (self._model, lease, owner)).fetchone()
+            if last == (sequence, owner):
+                return
+            if last is None or last[0] != sequence - 1:
                 raise FencedError.of(lease, sequence)
+            connection.execute(
+                f"UPDATE leases SET sequence = ?, writer = ? WHERE {_NAMED}",
+                (sequence, owner, self._model, lease),
+            )
+            for name, target in moves:
+                connection.execute(f"DELETE FROM hashes WHERE {_NAMED}", (self._model, target or name))
+                connection.execute(f"UPDATE hashes SET name = ? WHERE {_NAMED}", (target, self._model, name))
             for name, fields in changes.items():
                 connection.executemany(
                     f"DELETE FROM hashes WHERE {_NAMED} AND field = ?",
@@ -95,6 +102,9 @@ class SqliteStore:
                     " ON CONFLICT (model, name, field) DO UPDATE SET value = excluded.value",
                     ((self._model, name, *entry) for entry in fields.items() if entry[1] is not None),
                 )
+
+    def is_full(self) -> bool:
+        return False
 
     def remember(self, name: str, entries: Mapping[bytes, bytes], limit: int) -> None:
         named = (self._model, name)

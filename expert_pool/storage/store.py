@@ -7,6 +7,8 @@ from expert_pool.errors import ExpertPoolError
 
 # Hash name, to field, to its new value. None deletes the field.
 Changes = Mapping[str, Mapping[bytes, bytes | None]]
+# A hash, even an empty one, and the hash that it replaces whole. None deletes it.
+Moves = Sequence[tuple[str, str | None]]
 
 
 class FencedError(ExpertPoolError):
@@ -48,12 +50,17 @@ class Store(Protocol):
     def sequence(self, lease: str) -> int:
         """The number of the last write made under a lease by any owner, or zero."""
 
-    def write(self, lease: str, owner: str, sequence: int, changes: Changes) -> None:
-        """Apply all of the changes or none, if `owner` took the lease last and `sequence` is next.
+    def write(
+        self, lease: str, owner: str, sequence: int, changes: Changes, moves: Moves = (), force: bool = False
+    ) -> None:
+        """Move and then change, all or nothing, if `owner` took the lease last and `sequence` is next.
 
         Raises FencedError otherwise. After UnavailableError the write may or may not have been
         applied: repeating it is safe, and succeeds in either case while `owner` has the lease.
         """
+
+    def is_full(self) -> bool:
+        """Whether it is past a limit of its own, and so refuses writes that lack `force`."""
 
     def remember(self, name: str, entries: Mapping[bytes, bytes], limit: int) -> None:
         """Add to a capped map that anyone may write: it keeps the last `limit` to twice as many entries."""

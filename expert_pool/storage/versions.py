@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.settings import ModelSettings
 from expert_pool.storage import layout
+from expert_pool.storage.decoding import decode_version, read_format
 from expert_pool.storage.layout import Catalog, DamagedModelError, Entry, Head
 from expert_pool.storage.lease import PUBLISHER, Lease
 from expert_pool.storage.store import Store
@@ -81,15 +82,13 @@ def changes_untrained(head: Head, catalog: Catalog) -> int:
 
 
 def read_version(store: Store, entry: Entry) -> "Version":
-    from expert_pool.version import Version
-
     number = entry.info.number
     [sealed] = store.get(layout.VERSIONS, [layout.field(number)])
     if sealed is None or layout.checksum(sealed) != entry.checksum:
         if layout.read_root(store)[1].find(number) == entry:
             raise DamagedModelError(f"version {number} is missing")
         raise UnavailableError(f"version {number} was replaced while it was being read")
-    return Version.from_bytes(layout.unseal(sealed, bytes, f"version {number}"))
+    return decode_version(read_format(store), layout.unseal(sealed, bytes, f"version {number}"))
 
 
 def describe_newest(catalog: Catalog) -> str:
@@ -135,5 +134,6 @@ def _write_keeping(
 
 
 def _write(lease: Lease, catalog: Catalog, bodies: dict[bytes, bytes | None]) -> Catalog:
-    lease.write({layout.ROOT: {b"catalog": layout.seal(catalog)}, layout.VERSIONS: bodies})
+    # Few versions are kept, and `forget` is not done until it has published one.
+    lease.write({layout.ROOT: {b"catalog": layout.seal(catalog)}, layout.VERSIONS: bodies}, force=True)
     return catalog

@@ -138,7 +138,7 @@ def fill_redis(system):
         stored, refused = system.head(), _refusals(master)
         system.wait(lambda: _refusals(master) > refused + 2, "Redis to refuse writes")
         system.await_predictions()
-        require(system.head() == stored, "a full Redis took a checkpoint")
+        require(system.head().summary.pool_bytes == stored.summary.pool_bytes, "a full Redis took a label")
         master.config_set("maxmemory", 0)
 
 

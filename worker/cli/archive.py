@@ -1,5 +1,9 @@
 """`export` and `import`: a whole model as one file."""
 
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -17,7 +21,7 @@ def export(file: Path, settings: Settings) -> None:
     """Write the whole model, training text included, to one file."""
     from expert_pool.storage.archive import export_model
 
-    with existing(settings) as connections:
+    with _cleaning_up_on_sigterm(), existing(settings) as connections:
         head = export_model(connections.store, file)
     note(f"exported {settings.location}: {counted(head.summary.documents_learned, 'document')} learned")
 
@@ -31,6 +35,16 @@ def import_(file: Path, replace: bool, settings: Settings) -> None:
     from expert_pool.storage.archive import import_model
     from worker.connections import Connections
 
-    with Connections(settings) as connections:
+    with _cleaning_up_on_sigterm(), Connections(settings) as connections:
         head = import_model(connections.store, file, replace, settings.lease_seconds)
     note(f"imported {settings.location}: {counted(head.summary.documents_learned, 'document')} learned")
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """Ending by an exception, as Ctrl-C does, removes what is half written."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -43,11 +43,10 @@ def labels(action: str, names: tuple[str, ...], as_json: bool, settings: Setting
 
 
 def _list(settings: Settings, as_json: bool) -> None:
-    from expert_pool.storage.layout import read_state
-    from expert_pool.storage.snapshot import Snapshot
+    from expert_pool.storage.snapshot import read_without_pool
 
     with existing(settings) as connections:
-        model = Snapshot(*read_state(connections.store)).to_model(settings.decision)
+        model = read_without_pool(connections.store, ())
     counts = sorted(model.label_counts.items(), key=lambda item: (-item[1], item[0]))
     if as_json:
         print_json(dict(counts))

@@ -6,15 +6,15 @@ import os
 import signal
 import threading
 import time
+import traceback
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
-from expert_pool.settings import Decision
 from expert_pool.storage import layout
 from expert_pool.storage.layout import Catalog, Head
 from expert_pool.storage.lease import TRAINER, Lease
-from expert_pool.storage.snapshot import Snapshot
+from expert_pool.storage.snapshot import read_without_pool
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import changes_untrained, describe_newest, publish, read_version
 from worker.connections import Connections
@@ -31,6 +31,7 @@ _POLL_SECONDS = 0.25
 _GROWN_UP = 5
 _SOONEST = 0.01
 _NICENESS = 10
+_MEMORY_ADVICE = "give it more, or lower --window-documents or --window-megabytes"
 
 
 def run_trainer(connections: Connections, stopping: threading.Event) -> None:
@@ -67,16 +68,15 @@ def retrain_if_stale(store: Store, model: "Classifier | None" = None) -> Catalog
 def retrain(store: Store, model: "Classifier | None" = None) -> Catalog:
     """Train and publish. `model`, if given, must hold what was last checkpointed, and saves reading it."""
     head, catalog = layout.read_root(store)
+    # The revision is read before the window, so that what the scan misses brings on another retrain.
     revision = model.revision if model else head.summary.revision
-    if model is None:
-        # The learner may write during the scan. Its state is read last, so that it knows every label in
-        # the window, and the revision first, so that what the scan missed brings on another retrain.
-        window: dict[bytes, bytes | None] = dict(store.scan("window"))
-        head, state = layout.read_state(store)
-        model = Snapshot(head, state, tables={"window": window}).to_model(Decision())
-    if live := catalog.find(catalog.live):
-        model.use(read_version(store, live))
-    return publish(store, model.train(), revision, model.settings)
+    try:
+        model = model or read_without_pool(store, ["window"])
+        if live := catalog.find(catalog.live):
+            model.use(read_version(store, live))
+        return publish(store, model.train(), revision, model.settings)
+    except MemoryError:
+        raise ExpertPoolError(f"there is too little memory to retrain: {_MEMORY_ADVICE}") from None
 
 
 def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:
@@ -86,8 +86,11 @@ def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:
     process = context.Process(
         target=_retrain_and_report, args=(settings, theirs), name="trainer", daemon=True
     )
-    process.start()
-    theirs.close()
+    with theirs:
+        try:
+            process.start()
+        except OSError as error:
+            raise UnavailableError(f"the retraining process cannot start: {error.strerror}") from error
     try:
         while not ours.poll(_POLL_SECONDS):
             health.turned(TRAINER)
@@ -96,12 +99,15 @@ def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:
         result = ours.recv()
     except (EOFError, ConnectionError):
         process.join()
-        raise UnavailableError(f"the retraining process ended with status {process.exitcode}") from None
+        raise UnavailableError(
+            f"the retraining process ended with status {process.exitcode}."
+            f" If it ran out of memory, {_MEMORY_ADVICE}"
+        ) from None
     finally:
         process.kill()
         process.join()
         ours.close()
-    if isinstance(result, ExpertPoolError):
+    if isinstance(result, str):
         raise UnavailableError(f"retraining failed: {result}")
     log.log(
         logging.WARNING if result.entries[-1].held_back else logging.INFO,
@@ -116,12 +122,16 @@ def _retrain_and_report(settings: Settings, parent: Connection) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    os.nice(_NICENESS)
-    result: Catalog | ExpertPoolError
+    result: Catalog | str
     try:
+        threading.Thread(target=end_with_parent, daemon=True).start()
+        os.nice(_NICENESS)
         with Connections(settings) as connections:
             result = retrain(connections.store)
     except ExpertPoolError as error:
-        result = ExpertPoolError(str(error))
+        result = str(error)
+    except Exception as error:
+        # Left alone it would print a traceback among the logs. Its own words may quote a document.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        result = f"{type(error).__name__} in {place.name}, at {place.filename}:{place.lineno}"
     parent.send(result)

@@ -1,7 +1,12 @@
 import json
 import lzma
+import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
+import msgpack
 import msgspec
 import pytest
 
@@ -76,6 +81,43 @@ def test_a_backup_repairs_a_damaged_model_and_returns_to_its_place(source, file)
     tamper(source, {layout.PAGES: {b"0": None}})
     assert import_model(source, file, True, 5).topic.positions == {0: 60}
     assert contents(load(source)) == before
+
+
+def test_the_file_is_one_line_and_one_msgpack_map(file):
+    parts = msgpack.unpackb(file.read_bytes().partition(b"\n")[2], strict_map_key=False)
+    assert list(parts) == ["state", "pages", "tables", "topic", "catalog", "versions"]
+    assert (len(parts["tables"]["window"]), len(parts["versions"])) == (60, 1)
+
+
+def test_a_pipe_can_be_imported(source, file, target):
+    with subprocess.Popen(["cat", file], stdout=subprocess.PIPE) as cat:
+        import_model(target, Path(f"/dev/fd/{cat.stdout.fileno()}"), False, 5)
+    assert contents(load(target)) == contents(load(source))
+
+
+@pytest.mark.parametrize(
+    ("ending", "set_up"),
+    [(signal.SIGKILL, "pass"), (signal.SIGTERM, "os.O_TMPFILE = 0")],
+    ids=["kill", "term"],
+)
+def test_an_export_that_is_ended_leaves_only_the_earlier_file(source, tmp_path, ending, set_up):
+    (tmp_path / "state.sqlite").symlink_to(tmp_path / "source.sqlite")
+    (folder := tmp_path / "exports").mkdir()
+    (folder / "model").write_text("earlier")
+    program = (
+        f"import os; from worker.cli import main; {set_up};"
+        f"os.fsync = lambda _: os.kill(os.getpid(), {ending.value}); main()"
+    )
+    words = ["export", folder / "model", "--state", tmp_path, "--model", "test"]
+    assert subprocess.call([sys.executable, "-c", program, *words]) in (-ending, 128 + ending)
+    assert {each.name: each.read_text() for each in folder.iterdir()} == {"model": "earlier"}
+
+
+def test_a_system_without_unnamed_files_exports_the_same(source, file, monkeypatch):
+    expected = file.read_bytes()
+    monkeypatch.setattr(os, "O_TMPFILE", 0, raising=False)
+    export_model(source, file)
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (expected, 0o600)
 
 
 def test_import_refuses_to_run_beside_a_learner(file, target):

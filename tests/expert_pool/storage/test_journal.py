@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from expert_pool import Decision, Forget, Rebuild, RenameLabel
-from expert_pool.errors import ExpertPoolError
-from expert_pool.storage import layout
+from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.storage import decoding, layout
 from expert_pool.storage.follower import Follower
 from expert_pool.storage.journal import SEGMENTS_FOR_FOLLOWERS
 from expert_pool.storage.layout import DamagedModelError
@@ -102,6 +102,65 @@ def test_a_read_that_the_learner_overtakes_is_of_one_checkpoint(store, monkeypat
         loaded = load(store)
     assert loaded.documents_learned == 600
     assert contents(loaded) == contents(writer.model)
+
+
+def test_a_load_outlasts_the_segments_that_it_began_with(store, monkeypatch):
+    monkeypatch.setattr(decoding, "_BATCH_FIELDS", 20)
+    with writing(store, pool_megabytes=1, window_documents=100) as writer:
+        writer.learn(at_random(stories(300)))
+        scan = store.scan
+
+        def scan_beside_a_busy_learner(name):
+            for place, field in enumerate(scan(name)):
+                if place % 20 == 0:
+                    writer.learn(at_random(stories(20, 1000 * writer.journal.head.last)))
+                yield field
+
+        monkeypatch.setattr(store, "scan", scan_beside_a_busy_learner)
+        loaded = load(store)
+    assert writer.journal.head.first > 10
+    assert contents(loaded) == contents(writer.model)
+
+
+def drafts(store):
+    return sum(store.count(f"draft:{name}") for name in layout.HASHES)
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_rebuild_that_is_cut_short_leaves_the_old_model_and_no_drafts(either_store, monkeypatch, is_killed):
+    store, write = either_store, either_store.write
+
+    def write_until_the_window(lease, owner, sequence, changes, *more):
+        if "draft:window" in changes or (is_killed and not changes):
+            raise UnavailableError("cut short")
+        write(lease, owner, sequence, changes, *more)
+
+    with writing(store) as writer, monkeypatch.context() as patch:
+        writer.learn(stories(60))
+        before = copy_of(store)
+        patch.setattr(store, "write", write_until_the_window)
+        with pytest.raises(UnavailableError):
+            writer.learn([Rebuild()])
+    assert (copy_of(store), bool(drafts(store))) == (before, is_killed)
+    with writing(store) as successor:
+        assert not drafts(store)
+        successor.learn([Rebuild()])
+    assert (contents(load(store)), drafts(store)) == (contents(successor.model), 0)
+
+
+def test_a_whole_model_is_written_in_small_pieces(store, monkeypatch):
+    monkeypatch.setattr(decoding, "_BATCH_BYTES", 10_000)
+    sizes, write = [], store.write
+
+    def measured(lease, owner, sequence, changes, *more):
+        sizes.append(sum(len(value or b"") for fields in changes.values() for value in fields.values()))
+        write(lease, owner, sequence, changes, *more)
+
+    with writing(store) as writer:
+        writer.learn(at_random(stories(1000)))
+        monkeypatch.setattr(store, "write", measured)
+        writer.learn([Rebuild()])
+    assert max(sizes) < 15_000 < sum(sizes) / 20
 
 
 def test_a_follower_that_falls_off_the_feed_reloads(store):

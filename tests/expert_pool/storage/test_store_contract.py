@@ -71,6 +71,21 @@ def test_a_write_sets_and_deletes_in_several_hashes(store, connect):
     assert (other.count("a"), other.sequence("learner")) == (2, 3)
 
 
+def test_a_write_moves_whole_hashes_first_and_only_once(store):
+    store.write(
+        "learner", "ann", 1, {name: {name.encode(): b"1"} for name in ("new", "old", "litter", "emptied")}
+    )
+    moves = [("new", "old"), ("litter", None), ("absent", "emptied")]
+    with pytest.raises(FencedError):
+        store.write("learner", "bob", 2, {}, moves)
+    assert store.count("new") == 1
+    for _ in range(2):
+        store.write("learner", "ann", 2, {"old": {b"after": b"2"}}, moves)
+    assert dict(store.scan("old")) == {b"new": b"1", b"after": b"2"}
+    assert [store.count(name) for name in ("new", "litter", "emptied")] == [0, 0, 0]
+    assert not store.is_full()
+
+
 @pytest.mark.parametrize(("fields", "size"), [(1000, 1), (1001, 1), (20_000, 8), (6, 2 << 20)])
 def test_large_writes_come_back_whole(store, fields, size):
     entries = {b"%d" % n: bytes([n % 256]) * size for n in range(fields)}
