@@ -21,6 +21,8 @@ _URL = re.compile(
     r"(?P<scheme>rediss?)(?:\+(?P<kind>sentinel|cluster))?://(?P<login>[^/?#]*@)?(?P<hosts>[^/?#@]+)"
     r"(?:/(?P<service>[^/?#@]+?))??(?P<db>/\d*)?(?P<query>\?[^#@]*)?"
 )
+# A slash in a password would make the rest of it the path, which errors show.
+_SOCKET_URL = re.compile(r"unix://([^/?#]*@)?[^/?#@:]*/[^?#@]+(\?[^#@]*)?")
 _TLS_CREDENTIALS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password")
 _TLS_OPTIONS = {*_TLS_CREDENTIALS, "ssl_check_hostname"}
 _SENTINEL_OPTIONS = {"sentinel_username", "sentinel_password"}
@@ -37,7 +39,7 @@ class RedisAddress:
             # The error's own words may quote a piece of the password.
             raise ExpertPoolError(
                 f"the Redis URL cannot be read. Write it as {_FORMS}."
-                " Percent-encode any of / ? # @ [ ] in a password"
+                " Percent-encode any of / ? # @ [ ] in a password or a path"
             ) from None
         self._check_options()
 
@@ -51,7 +53,7 @@ class RedisAddress:
         if self._is_socket:
             self._options = parse_url(url)
             self._shown = self._options.pop("path", "")
-            if not self._shown:
+            if not self._shown or not _SOCKET_URL.fullmatch(url):
                 raise ValueError
         else:
             parts = _URL.fullmatch(url)
@@ -67,13 +69,15 @@ class RedisAddress:
         self._options.pop("connection_class", None)
 
     def _check_options(self) -> None:
-        known = {"username", "password", "db", *_TIMEOUTS}
+        known = {"username", "password", "db", "protocol", *_TIMEOUTS}
         known |= _TLS_OPTIONS if self._is_tls else set()
         known |= _SENTINEL_OPTIONS if self._kind == "sentinel" else set()
         if self._options.keys() - known:
             raise ExpertPoolError(
                 f"a Redis URL of this kind takes only the options {', '.join(sorted(known))}"
             )
+        if self._options.get("protocol", 3) not in (2, 3):
+            raise ExpertPoolError("the protocol in a Redis URL must be 2 or 3")
         if self._kind == "cluster" and self._options.pop("db", 0):
             raise ExpertPoolError("a Redis Cluster has only database 0: take the number out of the URL")
 

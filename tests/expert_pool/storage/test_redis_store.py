@@ -35,7 +35,7 @@ def connect(stack):
 
 @pytest.fixture
 def server(stack, running, tmp_path):
-    return stack.enter_context(running(LocalRedis(tmp_path)))
+    return stack.enter_context(running(LocalRedis(tmp_path, "--appendfsync", "always")))
 
 
 @pytest.fixture
@@ -53,7 +53,10 @@ def store(connect, server):
 
 def use_every_operation(store):
     assert store.acquire("learner", "ann", LONG) and store.renew("learner", "ann", LONG)
-    store.write("learner", "ann", store.sequence("learner") + 1, {"hash": {b"a": b"1", b"b": None}})
+    store.write(
+        "learner", "ann", store.sequence("learner") + 1, {"hash": {b"a": b"1", b"b": None}}, [("other", None)]
+    )
+    assert not store.is_full()
     store.remember("recent", {b"a": b"1", b"b": b"2"}, 1)
     assert (dict(store.scan("hash")), store.count("hash")) == ({b"a": b"1"}, 1)
     assert (store.recall("recent", b"b"), store.holder("learner")) == (b"2", "ann")
@@ -74,6 +77,9 @@ def test_a_full_redis_refuses_a_write_whole_and_keeps_its_learner(store, admin):
     admin.config_set("maxmemory", 1)
     with pytest.raises(UnavailableError, match="raise its maxmemory"):
         store.write("learner", "ann", 2, changes)
+    with pytest.raises(UnavailableError, match="raise its maxmemory"):
+        store.remember("recent", {b"a": b"1"}, 200_000)
+    assert store.is_full()
     assert store.renew("learner", "ann", LONG) and store.holder("learner") == "ann"
     assert (dict(store.scan("hash")), store.recall("recent", b"a")) == ({b"a": b"1"}, None)
     admin.config_set("maxmemory", 0)
@@ -94,7 +100,11 @@ def test_a_redis_that_would_evict_the_model_is_refused(store, admin):
 
 @pytest.mark.parametrize(
     ("spoiling", "reason"),
-    [("SET expert-pool:{news}:other text", "WRONGTYPE"), ("ACL SETUSER default -hdel", "HDEL")],
+    [
+        ("SET expert-pool:{news}:other text", "WRONGTYPE"),
+        ("ACL SETUSER default -hdel", "HDEL"),
+        ("ACL SETUSER default -rename", "RENAME"),
+    ],
 )
 def test_a_write_that_would_fail_midway_does_not_begin(store, admin, spoiling, reason):
     admin.execute_command(*spoiling.split())
@@ -138,6 +148,12 @@ def test_a_unix_socket_and_another_database(running, tmp_path_factory, connect):
     with running(LocalRedis(folder, "--unixsocket", "s")) as server:
         use_every_operation(connect(f"unix://{folder}/s?db=3"))
         assert [connect(f"{server.url}/{db}").count("hash") for db in (0, 3)] == [0, 1]
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_either_protocol_may_be_asked_for(server, admin, connect, protocol):
+    use_every_operation(connect(f"{server.url}/1?protocol={protocol}"))
+    assert [client["resp"] for client in admin.client_list() if client["db"] == "1"] == [str(protocol)]
 
 
 def test_the_documented_acl_is_enough_and_keeps_a_user_to_its_model(server, admin, connect):
@@ -262,6 +278,12 @@ def test_a_model_keeps_to_one_shard_and_follows_it(running, tmp_path, connect):
         "http://:s3cret@host",
         "redis://",
         "unix://",
+        "unix://:my/s3cret@/run/redis.sock",
+        "unix://user:12/s3cret@/run/redis.sock",
+        "unix://:a@b/s3cret@/run/redis.sock",
+        "unix://:my/s3cret?more@/run/redis.sock",
+        "unix://:my/s3cret#more@/run/redis.sock",
+        "redis://host?protocol=4",
         "redis://:s3cret/more@host",
         "redis://:12/s3cret@host",
         "redis://:s3cret#more@host",

@@ -1,12 +1,17 @@
 import multiprocessing
+import threading
 import time
+from pathlib import Path
 
 import pytest
 
+from expert_pool.errors import UnavailableError
 from expert_pool.storage.layout import Catalog, Entry, Head, Summary, read_root
 from expert_pool.version_info import VersionInfo
+from tests.expert_pool.storage.writing import writing
 from tests.stories import stories
 from tests.waiting import eventually
+from worker.roles import trainer
 from worker.roles.trainer import is_due
 from worker.settings import Settings
 
@@ -51,3 +56,22 @@ def test_the_trainer_publishes_by_itself_and_outlives_a_killed_retrain(connectio
         retraining.kill()
         eventually(lambda: worker.service.classify(stories(1))[0].model_version == 1, "a version")
     assert read_root(connections.store)[1].entries[0].info.documents == 90
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [("bytes(1 << 60)", "too little memory.*--window-documents"), ("{}['private']", "KeyError in <lambda>")],
+)
+def test_a_retrain_that_fails_is_reported_in_one_line(
+    connections, tmp_path, monkeypatch, capfd, failure, message
+):
+    with writing(connections.store) as writer:
+        writer.learn(stories(10))
+    (tmp_path / "sitecustomize.py").write_text(
+        f"from expert_pool.storage import snapshot; snapshot.read_without_pool = lambda *_: {failure}"
+    )
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{Path(trainer.__file__).parents[2]}")
+    with pytest.raises(UnavailableError, match=message) as raised:
+        trainer._retrain_apart(connections.settings, threading.Event())
+    assert "private" not in str(raised.value)
+    assert not capfd.readouterr().err
