@@ -8,7 +8,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.3.2</version>
+      <version>${kafka.version}</version>
     </dependency>
     <!-- Kafka names no logging back end, and would start or fail in silence without one. -->
     <dependency>

@@ -1,4 +1,4 @@
-"""A local Apache Kafka: one broker in KRaft mode, run from the jars that Maven fetches."""
+"""A local Apache Kafka: brokers in KRaft mode, run from the jars that Maven fetches."""
 
 import fcntl
 import hashlib
@@ -10,6 +10,9 @@ from pathlib import Path
 
 from expert_pool.errors import ExpertPoolError
 from worker.local.server import HOST, LocalServer, MissingServerError, free_port
+
+KAFKA_VERSION = "4.3.2"
+OLDEST_KAFKA_VERSION = "3.3.2"  # The oldest that the tests run.
 
 _POM = Path(__file__).with_name("kafka-pom.xml")
 _CLUSTER_ID = "ZXhwZXJ0LXBvb2wtbG9jYQ"
@@ -35,10 +38,10 @@ _ONE_BROKER = {
 }
 
 
-def kafka_jars() -> Path:
+def kafka_jars(version: str = KAFKA_VERSION) -> Path:
     """The folder of the broker's jars, which are fetched into the user's cache on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "expert-pool"
-    jars = cache / f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
+    jars = cache / f"kafka-{version}-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / "kafka.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -46,6 +49,7 @@ def kafka_jars() -> Path:
             partial = jars.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
             goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
+            goal.append(f"-Dkafka.version={version}")
             if failure := _run(
                 [_program("mvn"), "--batch-mode", "--quiet", "--file", str(_POM), *goal], cache
             ):
@@ -80,9 +84,11 @@ class LocalKafka(LocalServer):
         properties: Mapping[str, str] | None = None,
         listeners: Mapping[str, int] | None = None,
         port: int | None = None,
+        version: str = KAFKA_VERSION,
     ) -> None:
         super().__init__(folder, port)
         self.hosts = f"{HOST}:{self.port}"
+        self._version = version
         controller = f"{HOST}:{free_port()}"
         ports = {"PLAINTEXT": self.port, **(listeners or {})}
         addresses = ",".join(f"{protocol}://{HOST}:{port}" for protocol, port in ports.items())
@@ -97,10 +103,18 @@ class LocalKafka(LocalServer):
             **(properties or {}),
         }
 
+    def another_broker(self, folder: Path, node_id: int) -> "LocalKafka":
+        """One more for this cluster, whose only controller stays this one."""
+        port = free_port()
+        address = f"PLAINTEXT://{HOST}:{port}"
+        own = {"process.roles": "broker", "node.id": str(node_id)}
+        own |= {"listeners": address, "advertised.listeners": address}
+        return LocalKafka(folder, self._properties | own, port=port, version=self._version)
+
     def _prepare(self) -> list[str]:
         # The quick compiler and the simple collector start sooner, and leave the cores to the worker.
         java = [_program("java"), "-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-        java += ["-classpath", str(kafka_jars() / "*")]
+        java += ["-classpath", str(kafka_jars(self._version) / "*")]
         properties = self.folder / "server.properties"
         properties.write_text("".join(f"{name}={value}\n" for name, value in self._properties.items()))
         if not (self.folder / "data" / "meta.properties").exists():
