@@ -10,9 +10,8 @@ from kafka import KafkaAdminClient, KafkaConsumer, errors
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.tls import client_context
-from producers.topics.kafka_network import network
+from producers.topics.kafka_internals import BulkProducer, network
 from producers.topics.kafka_options import KafkaOptions
-from producers.topics.kafka_producer import BulkProducer
 
 # At DEBUG these print their settings and whole requests, with passwords and documents in them.
 for _name in ("kafka.admin.client", "kafka.net.connection", "kafka.protocol.parser"):
@@ -30,7 +29,6 @@ _PASSING_FAULTS = (
 )
 _ADVICE = {
     errors.AuthorizationError: "its ACLs must allow this user the model's topics and consumer group",
-    errors.MessageSizeTooLargeError: "raise the topic's max.message.bytes to 1 MiB or more",
     errors.InvalidSessionTimeoutError: "keep the session within the broker's group.*.session.timeout.ms",
     errors.InvalidReplicationFactorError: "choose a replication no higher than the number of brokers",
 }
@@ -60,17 +58,17 @@ class KafkaClients:
     def admin(self) -> KafkaAdminClient:
         return self._make(KafkaAdminClient)
 
-    def producer(self) -> BulkProducer:
-        return self._make(
-            BulkProducer,
-            enable_idempotence=True,
-            compression_type=None if self.options.compression == "none" else self.options.compression,
-            batch_size=256 << 10,
-            delivery_timeout_ms=self.timeout_ms,
-            max_block_ms=round(self.connect_seconds * 1000),
-            allow_auto_create_topics=False,
-            metrics_enabled=False,
-        )
+    def producer(self, **settings: object) -> BulkProducer:
+        usual = {
+            "acks": "all",
+            "compression_type": None if self.options.compression == "none" else self.options.compression,
+            "batch_size": 256 << 10,
+            "delivery_timeout_ms": self.timeout_ms,
+            "max_block_ms": round(self.connect_seconds * 1000),
+            "allow_auto_create_topics": False,
+            "metrics_enabled": False,
+        }
+        return self._make(BulkProducer, **usual | settings)
 
     def consumer(self, **settings: object) -> KafkaConsumer:
         usual = {

@@ -4,16 +4,17 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from kafka import IsolationLevel, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from producers.topics.kafka_clients import KafkaClients, Shared
+from producers.topics.kafka_group import GroupMember
+from producers.topics.kafka_logs import Logs
 from producers.topics.kafka_options import KafkaOptions
-from producers.topics.kafka_producer import BulkProducer, Queued
-from producers.topics.kafka_readers import GroupMember, Layout, WholeReader, poll_messages
-from producers.topics.seam import Epochs, Message, Pair, Positions, Reader, Receipt, checked_size
+from producers.topics.kafka_producer import KafkaWriter
+from producers.topics.kafka_readers import WholeReader, poll_messages
+from producers.topics.seam import Epochs, Message, Pair, Positions, Reader, Receipt
 
 _USUAL_REPLICATION = 3
 # A new cluster sets up its coordinators only when it is first asked about a group.
@@ -30,14 +31,15 @@ class KafkaTopics:
     def __init__(self, options: KafkaOptions) -> None:
         self._clients = clients = KafkaClients(options)
         self._admin = Shared(clients, clients.admin)
-        self._producer = Shared(clients, clients.producer)
+        self._logs = Logs(self._admin)
+        self._writer = KafkaWriter(clients)
         self._fetcher = Shared(
             clients, lambda: clients.consumer(fetch_max_wait_ms=0, max_partition_fetch_bytes=1)
         )
 
     def ensure(self, topic: str, partitions: int, retention_days: float) -> None:
         # Looking first means that a user whose topics exist needs no right to create them.
-        if self._describe(topic).partitions:
+        if self._logs.describe(topic).partitions:
             return
         retention_ms = round(retention_days * 86_400_000) if 0 < retention_days < math.inf else -1
         # The brokers say when there are too few of them. kafka-python cannot count those before 3.7.
@@ -62,7 +64,7 @@ class KafkaTopics:
             admin.wait_for_topics([topic], self._clients.timeout_ms)
 
     def identity(self, topic: str) -> str:
-        return self._describe(topic).identity
+        return self._logs.describe(topic).identity
 
     def is_compacted(self, topic: str) -> bool | None:
         with self._admin.using() as admin:
@@ -72,17 +74,13 @@ class KafkaTopics:
         return "compact" in configs["cleanup.policy"]["value"] if configs else None
 
     def append(self, topic: str, records: Sequence[Pair]) -> Receipt:
-        for key, value in records:
-            checked_size(key, value)
-        with self._producer.using() as producer:
-            queued = producer.send_all(topic, records)
-        return _Sending(self._clients, self._producer, producer, queued)
+        return self._writer.append(topic, records)
 
     def read(self, topic: str, positions: Mapping[int, int], epochs: Epochs | None = None) -> Reader:
-        return WholeReader(self._clients, topic, self._describe, positions, epochs or {})
+        return WholeReader(self._clients, topic, self._logs, positions, epochs or {})
 
     def join(self, topic: str, group: str) -> Reader:
-        return GroupMember(self._clients, topic, self._describe, group)
+        return GroupMember(self._clients, topic, self._logs, group)
 
     def fetch(self, topic: str, partition: int, offset: int) -> Message | None:
         if not 0 <= offset < self.ends(topic).get(partition, 0):
@@ -130,41 +128,14 @@ class KafkaTopics:
             admin.delete_records({TopicPartition(topic, partition): at for partition, at in before.items()})
 
     def close(self) -> None:
-        for shared in (self._producer, self._fetcher, self._admin):
+        for shared in (self._writer, self._fetcher, self._admin):
             shared.close()
 
-    def _describe(self, topic: str) -> Layout:
-        with self._admin.using() as admin:
-            [found] = admin.describe_topics([topic])
-            error = errors.for_code(found["error_code"])
-            if error is errors.UnknownTopicOrPartitionError:
-                return Layout("", [])
-            if error is not errors.NoError:
-                raise error(topic)
-        # Brokers before 2.8 give topics no id.
-        identity = str(found.get("topic_id") or topic)
-        return Layout(identity, sorted(each["partition_index"] for each in found["partitions"]))
-
     def _offsets(self, topic: str, spec: OffsetSpec, uncommitted: bool = False) -> Positions:
-        wanted = {TopicPartition(topic, partition): spec for partition in self._describe(topic).partitions}
+        wanted = {
+            TopicPartition(topic, partition): spec for partition in self._logs.describe(topic).partitions
+        }
         isolation = IsolationLevel.READ_UNCOMMITTED if uncommitted else IsolationLevel.READ_COMMITTED
         with self._admin.using() as admin:
             offsets = admin.list_partition_offsets(wanted, isolation)
         return {at.partition: found.offset for at, found in offsets.items()}
-
-
-class _Sending(NamedTuple):
-    clients: KafkaClients
-    shared: Shared
-    producer: BulkProducer
-    queued: list[Queued]
-
-    def wait(self) -> Positions:
-        seconds = self.clients.options.timeout_seconds
-        with self.clients.explaining():
-            try:
-                return {each.batch.topic_partition.partition: each.end(seconds) for each in self.queued}
-            except errors.KafkaError:
-                # What it still holds must not pile up behind the caller's next try.
-                self.shared.close(only=self.producer)
-                raise

@@ -15,7 +15,7 @@ from worker.monitoring.request_events import RequestEvent
 if TYPE_CHECKING:
     import numpy as np
 
-DeadLetterKind = Literal["empty", "unreadable", "wrong_topic", "too_large"]
+DeadLetterKind = Literal["empty", "unreadable", "wrong_topic", "too_large", "refused"]
 
 _OUR_FAULTS = ("500", "503", "EX_SOFTWARE", "EX_TEMPFAIL")
 _VERDICTS = list(product(("new", "corrected"), LEARNERS, ("right", "false_alarm", "miss")))

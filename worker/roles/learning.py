@@ -30,6 +30,7 @@ from worker.monitoring.health import health
 from worker.monitoring.quality import QualityRecord
 from worker.positions import distance, no_further_than
 from worker.roles.intake import Intake
+from worker.roles.outbox import send_dead_letters
 from worker.roles.pacing import Every
 
 log = logging.getLogger(__name__)
@@ -183,7 +184,7 @@ class Learner:
         """Whatever must not be lost comes first: a crash before the last step only repeats it."""
         connections, started = self._connections, time.monotonic()
         if letters := self._intake.take_dead_letters():
-            connections.topics.append(connections.names.dead_letters, letters).wait()
+            send_dead_letters(connections.topics, connections.names.dead_letters, letters)
         if self._unreported:
             submission.report(connections.store, self._unreported, self._journal.head.last + 1)
             self._unreported = {}

@@ -97,6 +97,7 @@ def connect(ports, certificates):
 )
 def test_everything_works_and_no_secret_is_logged(connect, model_name, caplog, protocol, options):
     caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.DEBUG, "kafka")  # A worker that ran in this process has silenced it.
     large = bytes(range(256)) * 3000
     with connect(protocol, **options) as topics:
         topics.ensure(model_name, 1, 1)

@@ -3,7 +3,6 @@
 import socket
 import threading
 import time
-from contextlib import ExitStack, closing
 
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer
@@ -16,12 +15,6 @@ from producers.topics.seam import PositionLostError
 from tests.waiting import eventually, take
 from worker.local.kafka_server import LocalKafka
 from worker.local.server import HOST, free_port
-
-
-@pytest.fixture
-def opened():
-    with ExitStack() as stack:
-        yield lambda thing: stack.enter_context(closing(thing))
 
 
 @pytest.fixture
