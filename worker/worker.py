@@ -16,6 +16,7 @@ from worker.listeners.options import ListenerOptions
 from worker.listeners.serving import serving
 from worker.monitoring import metrics
 from worker.monitoring.health import health
+from worker.monitoring.progress import Waiting, waiting_for_classifier, waiting_for_learner, watch_progress
 from worker.roles.classifier import CLASSIFIER, StreamClassifier
 from worker.roles.learner import LearnerRole
 from worker.roles.pacing import persist
@@ -47,8 +48,10 @@ class Worker:
         _ = connections.store, connections.topics  # Opened before threads can race to do it.
         with ExitStack() as stack:
             stack.callback(self._stop_roles)  # Last, so that the listeners' labels are still learned.
+            waiting: dict[str, Waiting] = {}
             if LEARNER in self._roles:
                 self._start(LEARNER, partial(LearnerRole(connections).run, roles_stopping))
+                waiting[LEARNER] = partial(waiting_for_learner, connections)
             if TRAINER in self._roles:
                 self._start(TRAINER, partial(run_trainer, connections, roles_stopping))
             by_name: dict[str, Listener] = {}
@@ -57,10 +60,12 @@ class Worker:
             if service := self.service:
                 self._start(FOLLOWER, partial(service.follow, roles_stopping))
                 if CLASSIFIER in self._roles:
-                    self._start(
-                        CLASSIFIER, partial(StreamClassifier(connections, service).run, roles_stopping)
-                    )
+                    classifier = StreamClassifier(connections, service)
+                    self._start(CLASSIFIER, partial(classifier.run, roles_stopping))
+                    waiting[CLASSIFIER] = lambda: waiting_for_classifier(connections, classifier.share)
                 by_name = stack.enter_context(serving(service, listeners, metrics.answered))
+            watch = partial(watch_progress, waiting, connections.settings.stall_seconds, roles_stopping)
+            threading.Thread(target=watch, name="progress", daemon=True).start()
             self._serve_until_stopped(by_name)
         if self._failures:
             raise self._failures[0]

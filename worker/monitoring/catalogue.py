@@ -76,7 +76,9 @@ REQUEST_SECONDS = _histogram("request_seconds", _REQUEST_BUCKETS, "Time to answe
 
 # How this process stands.
 READY = _entry("ready", "1 if /readyz would pass.")
-STALLED = _entry("stalled", "1 if a loop has not come round in --stall-seconds.", "role")
+STALLED = _entry(
+    "stalled", "1 if a loop has been silent, or has left its work waiting, for --stall-seconds.", "role"
+)
 REACHABLE = _entry("reachable", "1 if the store, or the topics, answered when last asked.", "server")
 FOLLOWER_LAG = _entry("follower_lag_changes", "Changes that are stored, but not in this worker's copy.")
 FOLLOWER_AGE = _entry("follower_age_seconds", "Time since this worker's copy last caught up.")

@@ -59,7 +59,8 @@ class Collector:
 
 def _of_health(stall_seconds: float) -> Iterator[Metric]:
     yield catalogue.READY.reading(not health.why_not_ready(stall_seconds))
-    yield catalogue.STALLED.reading({(loop,): is_so for loop, is_so in health.stalls(stall_seconds).items()})
+    stalls = health.stalls(stall_seconds)
+    yield catalogue.STALLED.reading({(loop,): bool(stall) for loop, stall in stalls.items()})
 
 
 def _of_backlogs(backlogs: Mapping[str, Backlog]) -> Iterator[Metric]:

@@ -31,6 +31,19 @@ def test_a_loop_is_stalled_only_while_it_is_watched_and_silent(clock):
     assert health.why_not_alive(10) == []
 
 
+def test_work_is_overdue_once_one_partition_has_not_moved_and_a_new_try_starts_afresh(clock):
+    health = Health()
+    with health.watching("classifier"):
+        for clock.now, positions in [(0, {0: 5, 1: 5}), (6, {0: 9, 1: 5}), (12, {0: 9, 1: 6}), (15, {0: 9})]:
+            health.found_waiting("classifier", positions)
+            assert not health.without_progress(10)
+        clock.now = 17
+        health.turned("classifier")
+        assert health.why_not_alive(10) == ["classifier: has finished none of its waiting records in 10 s"]
+    with health.watching("classifier"):
+        assert health.why_not_alive(10) == []
+
+
 def test_ready_from_the_first_turn_of_every_loop_until_stopping(clock):
     health = Health()
     assert health.why_not_ready(10)
