@@ -22,7 +22,7 @@ _URL = re.compile(
     r"(?:/(?P<service>[^/?#@]+?))??(?P<db>/\d*)?(?P<query>\?[^#@]*)?"
 )
 # A slash in a password would make the rest of it the path, which errors show.
-_SOCKET_URL = re.compile(r"unix://([^/?#]*@)?[^/?#@:]*/[^?#@]+(\?[^#@]*)?")
+_SOCKET_URL = re.compile(r"unix:///.+|unix://([^/?#]*@)?[^/?#@:]*/[^?#@]+(\?[^#@]*)?")
 _TLS_CREDENTIALS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password")
 _TLS_OPTIONS = {*_TLS_CREDENTIALS, "ssl_check_hostname"}
 _SENTINEL_OPTIONS = {"sentinel_username", "sentinel_password"}

@@ -215,11 +215,10 @@ def test_sentinel_and_cluster_over_tls(running, tmp_path, certificates, connect)
         client_of(node) as admin,
     ):
         admin.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
-        use_every_operation(
-            connect(f"rediss+sentinel://{HOST}:{sentinel_port}/{SERVICE}{tls_query(certificates)}")
-        )
+        query = f"{tls_query(certificates)}&protocol=2"
+        use_every_operation(connect(f"rediss+sentinel://{HOST}:{sentinel_port}/{SERVICE}{query}"))
         eventually(lambda: admin.cluster("INFO")["cluster_state"] == "ok")
-        use_every_operation(connect(f"rediss+cluster://{HOST}:{node_port}{tls_query(certificates)}"))
+        use_every_operation(connect(f"rediss+cluster://{HOST}:{node_port}{query}"))
 
 
 def test_after_a_failover_that_loses_a_write_the_next_is_fenced(running, tmp_path, connect):
@@ -309,6 +308,7 @@ def test_a_bad_url_is_refused_without_quoting_it(url):
         ("redis://[::1]:1/?password=s3cret", "[::1]:1"),
         ("rediss+sentinel://:s3cret@a,b:2/main/0?sentinel_password=s3cret", "a,b:2"),
         ("unix://:s3cret@/run/redis.sock", "/run/redis.sock"),
+        ("unix:///run/redis@1/socket?password=s3cret", "/run/redis@1/socket"),
     ],
 )
 def test_an_address_prints_without_its_secrets(url, shown):
