@@ -8,6 +8,7 @@ from contextlib import suppress
 from kafka import IsolationLevel, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
+from expert_pool.errors import ExpertPoolError
 from producers.topics.kafka_clients import KafkaClients, Shared
 from producers.topics.kafka_group import GroupMember
 from producers.topics.kafka_logs import Logs
@@ -124,8 +125,12 @@ class KafkaTopics:
         """Kafka's retention does this."""
 
     def purge(self, topic: str, before: Mapping[int, int]) -> None:
+        offsets = {TopicPartition(topic, partition): at for partition, at in before.items()}
         with self._admin.using() as admin:
-            admin.delete_records({TopicPartition(topic, partition): at for partition, at in before.items()})
+            try:
+                admin.delete_records(offsets)
+            except errors.TopicAuthorizationFailedError:
+                raise ExpertPoolError(f"to purge {topic}, its ACLs must allow this user Delete") from None
 
     def close(self) -> None:
         for shared in (self._writer, self._fetcher, self._admin):

@@ -108,10 +108,11 @@ class Delivery:
                 self.learner = self._stack.enter_context(closing(learner))
             if self.learner:
                 self.learner.catch_up()
-                self.learner.finish()
             head = layout.read_root(self.store)[0]
             if is_enough(head):
                 return head
+            if self.learner:
+                self.learner.finish()
             if head.token != seen:
                 seen, deadline = head.token, time.monotonic() + _STALL_SECONDS
             if time.monotonic() > deadline:

@@ -75,7 +75,11 @@ def _about_stream(found: "Status") -> Iterator[tuple[str, str]]:
 def _concerns(found: "Status") -> Iterator[str]:
     from worker.monitoring.quality import DRIFT_LIMIT
 
-    if found.warming_up:
+    if found.vanished:
+        yield "The model is not in this store. Check --redis; `expert-pool run` rebuilds it or says why not."
+    elif found.rebuilding:
+        yield "The stored model was lost, and is being rebuilt from the labelled topic."
+    elif found.warming_up:
         yield f"Warming up: {found.warming_up}."
     if found.labeled_lag is None and found.checkpoint_at:
         yield "The lag is unknown: the topics are down, or are not this model's. Check --kafka."

@@ -6,14 +6,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from expert_pool.settings import ModelSettings
 from expert_pool.storage.layout import Head, TopicPlace
 from producers.topics.seam import Positions
 from worker.connections import Connections
 from worker.identity import registry
 from worker.identity.checks import ModelLostError, check_can_rebuild, check_is_read
 from worker.identity.registry import Registration
-from worker.positions import distance
+from worker.identity.schedule import SettingsSchedule
 
 Purpose = Literal["worker", "command", "reset"]  # Why a process has taken the lease.
 
@@ -21,72 +20,59 @@ _TOPICS_LEFT_KEPT = 100
 
 
 class Binding:
-    """Use `settings`, checkpoint with `place`, and then call `register`."""
+    """Checkpoint with `place` and the schedule's settings, and then call `register`."""
 
     def __init__(self, connections: Connections, head: Head, purpose: Purpose) -> None:
         self._connections = connections
-        settings, topics, topic = connections.settings, connections.topics, connections.names.labeled
-        identity, starts = topics.identity(topic), topics.starts(topic)
         self._known = known = registry.newest(connections)
-
+        topics, topic = connections.topics, connections.names.labeled
+        identity = topics.identity(topic)
         if purpose == "reset":
             place = TopicPlace(
                 identity=identity, positions=topics.ends(topic), movable=True, model_id=_new_id()
             )
         else:
             place = self._of_stored_model(head) if head.token else self._of_empty_store()
-        goes_on = known is not None and (known.model_id, known.topic_identity) == (place.model_id, identity)
-        has_learned = any(head.summary.outcomes.values())
-        place = _moved(place, identity)
-        if settings.accept_gap:
-            place = _without_gaps(place, starts, topics.ends(topic))
-        is_free = place.movable or place.imported
-        movable = (
-            is_free
-            and purpose != "worker"
-            and not settings.kafka
-            and not (goes_on and known and not known.movable)
+        # The newest registration, if it is about this model on this topic.
+        ours = (
+            known if known and (known.model_id, known.topic_identity) == (place.model_id, identity) else None
         )
-        place = replace(place, name=topic, imported=False, movable=movable)
 
-        # Settings that the store has lost, or that a backup is too old to have, come back where they began.
-        later = registry.newest_first(connections, place.registrations_read) if goes_on else ()
-        self._pending = list(takewhile(lambda item: item[1].model_id == place.model_id, later))
-        latest = self._pending[0][1].settings if self._pending else head.settings
-        wanted = settings.model_settings(latest)
-        if wanted != latest:
-            self._pending = []
-        if not self._pending:
-            place = replace(place, registrations_read=topics.ends(connections.names.identity).get(0, 0))
-        self.place = place
-        self.settings = (head.settings or wanted) if self._pending else wanted
+        place = _moved(place, identity)
+        if connections.settings.accept_gap:
+            place = _without_gaps(place, topics.starts(topic), topics.ends(topic))
+        # A worker, or Kafka, ties the model to its topic for good.
+        is_tied = purpose == "worker" or connections.settings.kafka or (ours and not ours.movable)
+        movable = (place.movable or place.imported) and not is_tied
+        self.place = place = replace(place, name=topic, imported=False, movable=movable)
 
-        self._registration = Registration(
+        later = registry.newest_first(connections, place.registrations_read) if ours else ()
+        self.schedule = SettingsSchedule(
+            connections.settings,
+            head.settings,
+            list(takewhile(lambda item: item[1].model_id == place.model_id, later)),
+            topics.ends(connections.names.identity).get(0, 0),
+        )
+        has_learned = any(head.summary.outcomes.values())
+        wanted = ours or Registration(
             model_id=place.model_id,
             labeled_topic=topic,
             topic_identity=identity,
-            origin=known.origin if known and goes_on else None if has_learned else starts | place.positions,
-            movable=movable,
-            settings=wanted,
-            settings_from=known.settings_from
-            if known and goes_on and known.settings == wanted
-            else place.positions,
+            origin=None if has_learned else topics.starts(topic) | place.positions,
         )
+        if wanted.settings != self.schedule.final:
+            wanted = replace(wanted, settings=self.schedule.final, settings_from=place.positions)
+        self._wanted = replace(wanted, movable=movable)
 
     def register(self) -> None:
-        if self._registration != self._known:
-            registry.register(self._connections, self._registration)
+        if self._wanted != self._known:
+            registry.register(self._connections, self._wanted)
+            self._known = self._wanted
 
-    def take_due_settings(self, positions: Positions) -> tuple[int, ModelSettings | None] | None:
-        """The newest settings that were in use at these positions, with the offset after their record."""
-        for index, (offset, registration) in enumerate(self._pending):
-            if not distance(positions, registration.settings_from):
-                del self._pending[index:]
-                return offset + 1, registration.settings
-        return None
-
-    def records_until_next_settings(self, positions: Positions, at_most: int) -> int:
-        return min([at_most, *(distance(positions, later.settings_from) for _, later in self._pending)])
+    def register_lost_history(self) -> None:
+        """The topic has lost records that the model learned, so a rebuild would lack them."""
+        self._wanted = replace(self._wanted, origin=None)
+        self.register()
 
     def _of_empty_store(self) -> TopicPlace:
         known = self._known

@@ -92,7 +92,7 @@ def check_can_rebuild(connections: Connections, known: Registration) -> None:
     """Raise unless the labelled topic holds all that the lost model had learned."""
     topics, topic = connections.topics, connections.names.labeled
     if known.origin is None:
-        reason = "it was imported, or learned from more than this topic"
+        reason = "it was imported, or learned from more than this topic holds"
     elif known.topic_identity != topics.identity(topic):
         reason = f"it learned from {known.labeled_topic}, and this is another topic, or one made again"
     elif known.movable and connections.settings.redis:

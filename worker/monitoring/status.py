@@ -13,6 +13,7 @@ from expert_pool.storage.lease import LEARNER, TRAINER
 from expert_pool.storage.versions import changes_untrained
 from expert_pool.version_info import VersionInfo
 from worker.connections import Connections
+from worker.identity import registry
 from worker.monitoring.quality import Quality, QualityRecord
 from worker.positions import group_lag, learner_lag
 
@@ -36,6 +37,8 @@ class Status(Struct, kw_only=True):
     untrained_changes: int
     pinned: bool
     held_back: int | None  # The newest version, if it was too poor to go live.
+    rebuilding: bool  # The store was lost, and the learner is reading the labelled topic again.
+    vanished: bool = False  # The topics know of a model that the store does not hold.
     quality: Quality | None = None
     learner: str | None = None  # The process that has the lease.
     trainer: str | None = None
@@ -52,6 +55,7 @@ def read_status(connections: Connections, head: Head | None = None) -> Status:
     """`head`, if given, is the checkpoint to describe."""
     head, status = read_model_status(connections, head)
     with suppress(UnavailableError):
+        status.vanished = not head.token and connections.has_topics and bool(registry.newest(connections))
         if backlogs := read_backlogs(connections, head):
             status.labeled_lag = backlogs["labeled"].waiting
             status.unlabeled_lag = backlogs["unlabeled"].waiting
@@ -83,6 +87,7 @@ def read_model_status(connections: Connections, head: Head | None = None) -> tup
         untrained_changes=max(changes_untrained(head, catalog), 0),
         pinned=catalog.pinned,
         held_back=newest.info.number if newest and newest.held_back else None,
+        rebuilding=head.topic.rebuilding,
     )
     if connections.has_store:
         status.learner, status.trainer = map(connections.store.holder, (LEARNER, TRAINER))

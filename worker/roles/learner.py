@@ -47,7 +47,6 @@ class LearnerRole:
             log.info("learner: standing by while %s has the lease", holder)
         while True:
             head = layout.read_root(connections.store)[0]
-            self._has_seen_model |= bool(head.token)
             if head.topic.identity != checked:
                 if not connections.settings.accept_gap:
                     check_is_read(connections, head)
@@ -55,6 +54,7 @@ class LearnerRole:
                 checked = head.topic.identity
             if lease.try_to_take():
                 return True
+            self._has_seen_model |= bool(head.token)
             health.turned(LEARNER)
             if until_idle and not learner_lag(connections.topics, connections.names.labeled, head.topic):
                 return False

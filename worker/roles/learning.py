@@ -19,7 +19,7 @@ from expert_pool.storage.layout import Entry
 from expert_pool.storage.lease import LEARNER, Lease
 from expert_pool.storage.snapshot import read_whole
 from expert_pool.storage.versions import read_version
-from producers.topics.seam import Message, PositionLostError
+from producers.topics.seam import Message, PositionLostError, Positions
 from worker.connections import Connections
 from worker.feedback import submission
 from worker.feedback.recent import RecentDocuments
@@ -67,9 +67,8 @@ class Learner:
         self._binding = binding = Binding(connections, stored.head, purpose)
         self.model = stored.to_model(settings.decision)
         self._journal = Journal(lease, self.model, stored)
-        self.model.configure(binding.settings)
         self._place = binding.place
-        self._take_due_settings()
+        self._use_due_settings()
         self._checkpoint()
         binding.register()
         self._rebuild_ends = connections.topics.ends(self._topic) if self._place.rebuilding else {}
@@ -88,13 +87,12 @@ class Learner:
             min(wait_seconds, max(self._seconds_to_wait, 0)) if self._is_dirty else wait_seconds
         )
         self._learn_messages(polled)
-        positions = self._place.positions | self._reader.positions()
-        rebuilding = self._place.rebuilding and bool(distance(positions, self._rebuild_ends))
-        self._place = replace(
-            self._place, positions=positions, epochs=self._reader.epochs(), rebuilding=rebuilding
+        self._move_to(self._place.positions | self._reader.positions())
+        is_due = self._is_dirty and (
+            self._unreported or self._has_much_to_write or self._seconds_to_wait <= 0
         )
-        self._take_due_settings()
-        if self._is_dirty and (self._unreported or self._has_much_to_write or self._seconds_to_wait <= 0):
+        # While the store is full it reads on, as a `forget` further along may make room.
+        if is_due and not (polled and self._journal.is_waiting_for_room()):
             self._checkpoint()
         if self._upkeep.is_due():
             self._keep_up()
@@ -131,10 +129,9 @@ class Learner:
         self._trim()
 
     def _poll(self, seconds: float) -> list[Message]:
+        limit = self._binding.schedule.records_until_change(self._place.positions, _BATCH)
         try:
-            return self._reader.poll(
-                self._binding.records_until_next_settings(self._place.positions, _BATCH), seconds
-            )
+            return self._reader.poll(limit, seconds)
         except PositionLostError as error:
             raise PositionLostError(f"{error}. {GAP_ADVICE}") from error
 
@@ -174,11 +171,21 @@ class Learner:
         metrics.learned(outcomes)
         return outcomes
 
-    def _take_due_settings(self) -> None:
-        if due := self._binding.take_due_settings(self._place.positions):
-            registrations_read, settings = due
-            self.model.configure(settings or self.model.settings)
-            self._place = replace(self._place, registrations_read=registrations_read)
+    def _move_to(self, positions: Positions) -> None:
+        if distance(positions, self._place.positions):
+            self._binding.register_lost_history()
+        rebuilding = self._place.rebuilding and bool(distance(positions, self._rebuild_ends))
+        self._place = replace(
+            self._place, positions=positions, epochs=self._reader.epochs(), rebuilding=rebuilding
+        )
+        self._use_due_settings()
+
+    def _use_due_settings(self) -> None:
+        schedule = self._binding.schedule
+        schedule.advance(self._place.positions)
+        if schedule.current != self.model.settings:
+            self.model.configure(schedule.current)
+        self._place = replace(self._place, registrations_read=schedule.registrations_read)
 
     def _checkpoint(self) -> None:
         """Whatever must not be lost comes first: a crash before the last step only repeats it."""

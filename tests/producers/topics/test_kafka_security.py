@@ -136,6 +136,15 @@ def test_a_refusal_names_its_cause_and_is_not_taken_for_an_outage(connect, proto
     assert "s3cret" not in str(raised.value)
 
 
+def test_without_further_rights_compaction_is_unknown_and_a_purge_is_refused(connect, model_name):
+    with connect("SASL_PLAINTEXT", **LOGIN) as topics:
+        topics.ensure(model_name, 1, 1)
+        ends = topics.append(model_name, [(None, b"kept")]).wait()
+        assert topics.is_compacted(model_name) is None
+        with pytest.raises(ExpertPoolError, match="allow this user Delete"):
+            topics.purge(model_name, ends)
+
+
 def test_a_client_without_a_certificate_is_kept_out(connect):
     with connect("SSL", timeout_seconds=2) as topics, pytest.raises(UnavailableError, match="takes SSL"):
         topics.ends("private")

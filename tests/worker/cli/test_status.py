@@ -1,6 +1,8 @@
 import re
+from contextlib import closing
 
 import pytest
+from kafka import KafkaProducer
 
 from expert_pool import Document
 from tests.stories import at_random, stories
@@ -43,3 +45,16 @@ def test_a_healthy_model_needs_no_attention_and_a_failing_one_says_why(cli):
     assert "2 to be learned, 5 to be classified" in shown
     for concern in ("no learner is running", "no trainer is running", "Quality has fallen by"):
         assert concern in shown
+
+
+def test_records_behind_an_open_transaction_count_as_waiting(cli, kafka_hosts, model_name):
+    kafka = [f"--kafka={kafka_hosts}", f"--model={model_name}"]
+    cli("run", "--until-idle", *kafka)
+    with closing(KafkaProducer(bootstrap_servers=kafka_hosts, transactional_id=model_name)) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        for topic in ("labeled", "unlabeled"):
+            producer.send(f"expert-pool.{model_name}.{topic}", b"{}").get(60)
+        cli("send", *kafka, records=stories(2) + stories(5, labeled=False))
+        assert "3 to be learned, 6 to be classified" in cli("status", *kafka).stdout
+        producer.abort_transaction()

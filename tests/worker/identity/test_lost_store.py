@@ -63,6 +63,7 @@ def test_a_whole_history_is_rebuilt_with_each_setting_in_its_place(command, mode
     command("learn", "--max-labels=9", "--window-documents=40", records=stories(30, 30))
     before = model_status()
     flush()
+    assert "not in this store" in command("status").stdout
     command("run", "--until-idle")
     assert essentials(model_status()) == essentials(before)
 
@@ -138,6 +139,7 @@ def test_classifiers_keep_their_copy_until_a_rebuild_has_caught_up(command, conn
         learner.finish()
         learner.close()
     keeps_its_copy("being rebuilt")
+    assert "being rebuilt" in command("status").stdout
     with pytest.raises(UnavailableError, match="yet to rebuild"):
         Service(connections)
     command(*LEARN)

@@ -4,8 +4,9 @@ import threading
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
-from expert_pool import Classifier, Document, Forget, Outcome
+from expert_pool import Classifier, Document, Forget, Outcome, Rebuild
 from expert_pool.errors import ExpertPoolError, InvalidRecordError, UnavailableError
 from expert_pool.storage.layout import read_root
 from expert_pool.storage.sqlite_store import SqliteStore
@@ -13,10 +14,12 @@ from producers.topics.seam import PositionLostError
 from producers.topics.sqlite_topics import SqliteTopics
 from producers.wire import encode
 from tests.expert_pool.storage.writing import copy_of, load, put_back
+from tests.redis_setups import client_of
 from tests.stories import at_random, stories
 from tests.waiting import eventually, take
 from worker.connections import Connections
 from worker.feedback.sending import Sender
+from worker.local.redis_server import LocalRedis
 from worker.roles import learner, learning
 from worker.roles.service import Service
 from worker.settings import Settings
@@ -170,3 +173,14 @@ def test_submit_with_no_learner_is_durable_but_not_visible(connections, live_wor
     assert (submitted.visible, submitted.outcomes) == (False, [])
     drain(state)
     assert learned(connections) == 2
+
+
+def test_a_full_redis_does_not_keep_the_learner_from_the_records_that_make_room(running, tmp_path, cli):
+    with running(LocalRedis(tmp_path / "redis")) as server, client_of(server) as admin:
+        cli("learn", "--redis", server.url, "--source=bad", records=at_random(stories(1000)))
+        admin.config_set("maxmemory", 1)
+        waiting = [replace(story, source="bad") for story in at_random(stories(6000, 1000))]
+        cli("send", "--redis", server.url, records=waiting + stories(9, 9000))
+        cli("send", "--redis", server.url, records=[Forget(source="bad"), Rebuild()])
+        cli("run", "--redis", server.url, "--until-idle", "--role=learner")
+        assert cli("status", "--redis", server.url, "--json").json()[0]["documents_learned"] == 9
