@@ -16,7 +16,8 @@ def no_further_than(goal: Mapping[int, int], ends: Mapping[int, int]) -> Positio
 
 
 def learned_positions(topics: Topics, topic: str, place: TopicPlace) -> Positions:
-    return place.positions if place.identity == topics.identity(topic) else {}
+    is_this_topic = place.identity == topics.identity(topic)
+    return topics.surviving(topic, place.positions, place.epochs) if is_this_topic else {}
 
 
 def learner_lag(topics: Topics, topic: str, place: TopicPlace, uncommitted: bool = False) -> int:

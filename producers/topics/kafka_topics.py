@@ -8,7 +8,7 @@ from contextlib import suppress
 from kafka import IsolationLevel, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
-from expert_pool.errors import ExpertPoolError
+from expert_pool.errors import ExpertPoolError, UnavailableError
 from producers.topics.kafka_clients import KafkaClients, Shared
 from producers.topics.kafka_group import GroupMember
 from producers.topics.kafka_logs import Logs
@@ -43,7 +43,7 @@ class KafkaTopics:
         if self._logs.describe(topic).partitions:
             return
         retention_ms = round(retention_days * 86_400_000) if 0 < retention_days < math.inf else -1
-        # The brokers say when there are too few of them. kafka-python cannot count those before 3.7.
+        # The brokers say when there are too few of them. kafka-python fails to count older brokers.
         asked = self._clients.options.replication
         choices = [asked] if asked else range(_USUAL_REPLICATION, 0, -1)
         with self._admin.using() as admin:
@@ -104,6 +104,17 @@ class KafkaTopics:
     def starts(self, topic: str) -> Positions:
         return self._offsets(topic, OffsetSpec.EARLIEST)
 
+    def surviving(self, topic: str, positions: Mapping[int, int], epochs: Epochs) -> Positions:
+        leaders, found = self._logs.describe(topic).leaders, {}
+        for number in positions.keys() & leaders.keys():
+            leader = leaders[number]
+            epoch = min(epochs.get(number, leader.epoch), leader.epoch)
+            if (end := self._logs.end_of_epoch(TopicPartition(topic, number), epoch, leader)) is None:
+                raise UnavailableError(f"{topic}, partition {number}, is between leaders")
+            if end.offset >= positions[number] or (end.offset >= 0 and end.epoch < leader.epoch):
+                found[number] = min(positions[number], end.offset)
+        return found
+
     def committed(self, topic: str, group: str) -> Positions:
         deadline = time.monotonic() + self._clients.connect_seconds
         with self._admin.using() as admin:
@@ -115,11 +126,11 @@ class KafkaTopics:
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)
-        return {
-            at.partition: done.offset
-            for at, done in offsets.items()
-            if at.topic == topic and done.offset >= 0
+        commits = {
+            at.partition: done for at, done in offsets.items() if at.topic == topic and done.offset >= 0
         }
+        epochs = {number: done.leader_epoch for number, done in commits.items() if done.leader_epoch >= 0}
+        return self.surviving(topic, {number: done.offset for number, done in commits.items()}, epochs)
 
     def trim(self, topic: str, done: Mapping[int, int]) -> None:
         """Kafka's retention does this."""

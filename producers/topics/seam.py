@@ -116,7 +116,14 @@ class Topics(Protocol):
     def starts(self, topic: str) -> Positions:
         """The position of the oldest record of each partition."""
 
-    def committed(self, topic: str, group: str) -> Positions: ...
+    def surviving(self, topic: str, positions: Mapping[int, int], epochs: Epochs) -> Positions:
+        """How much of what a reader has read is still in the log. A broker can lose a log's end.
+
+        A partition is left out if nothing says how much of it that is.
+        """
+
+    def committed(self, topic: str, group: str) -> Positions:
+        """How far a group has got, counting only what is still in the log."""
 
     def trim(self, topic: str, done: Mapping[int, int]) -> None:
         """Allow records before `done` to go, but for a tail. Kafka leaves this to its retention."""

@@ -127,6 +127,9 @@ class SqliteTopics:
     def starts(self, topic: str) -> Positions:
         return dict(self._file.rows("SELECT 0, start FROM topics WHERE name = ?", topic))
 
+    def surviving(self, topic: str, positions: Mapping[int, int], epochs: Epochs) -> Positions:
+        return dict(positions)  # Each append is synced to disk before it can be read.
+
     def committed(self, topic: str, group: str) -> Positions:
         return _committed(self._file, topic, group)
 

@@ -28,7 +28,7 @@ from worker.identity.checks import GAP_ADVICE
 from worker.monitoring import metrics
 from worker.monitoring.health import health
 from worker.monitoring.quality import QualityRecord
-from worker.positions import distance, no_further_than
+from worker.positions import distance, learned_positions, no_further_than
 from worker.roles.intake import Intake
 from worker.roles.outbox import send_dead_letters
 from worker.roles.pacing import Every
@@ -100,13 +100,20 @@ class Learner:
 
     def catch_up(self, stopping: threading.Event | None = None) -> int:
         """Learn what is on the topic now, and return how many records that was."""
-        topics = self._connections.topics
-        # The first poll is also where a reader finds that the log has been cut back behind its position.
-        count = self.step(0)
-        starts, ends = topics.starts(self._topic), topics.ends(self._topic)
-        while distance(starts | self._place.positions, ends) and not (stopping and stopping.is_set()):
+        topics, topic = self._connections.topics, self._topic
+        count = self.step(0)  # Even with nothing waiting, this finds a position that is lost.
+        starts, ends = topics.starts(topic), topics.ends(topic)
+
+        def is_behind() -> bool:
+            # Positions that look far enough may be in a part of the log that the broker has lost.
+            return bool(
+                distance(starts | self._place.positions, ends)
+                or distance(starts | learned_positions(topics, topic, self._place), ends)
+            )
+
+        while is_behind() and not (stopping and stopping.is_set()):
             if not (learned := self.step()):
-                ends = no_further_than(ends, topics.ends(self._topic))
+                ends = no_further_than(ends, topics.ends(topic))
             count += learned
         return count
 
