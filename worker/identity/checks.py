@@ -105,7 +105,7 @@ def check_can_rebuild(connections: Connections, known: Registration) -> None:
         return
     raise ModelLostError(
         f"{connections.settings.location} has vanished, and cannot be rebuilt from {topic}: {reason}."
-        " If the model is kept elsewhere, check --redis and --state. Otherwise restore the store from a"
-        " backup, or use `import --replace` with an export. To do without it, `run --accept-gap` learns a new"
-        " model from what the topic still holds, and `reset` begins an empty one"
+        " Check --redis and --state, and give a second model another --model name. If it is lost, restore the"
+        " store from a backup, or use `import --replace` with an export. To do without it, `run --accept-gap`"
+        " learns a new model from what the topic still holds, and `reset` begins an empty one"
     )
