@@ -52,6 +52,12 @@ def test_a_lower_bound_gives_the_memory_back_at_once(store):
     assert contents(load(store)) == contents(writer.model)
 
 
+def test_a_rebuild_gets_past_labels_that_do_not_fit(server, store, cli):
+    cli("send", "--redis", server.url, records=at_random(stories(1500, 5000)))
+    cli("rebuild", "--redis", server.url)
+    assert (load(store).documents_learned, load(store).pool.generation) == (3500, 1)
+
+
 def test_a_learner_may_read_past_what_cannot_be_stored_to_what_shrinks_the_model(store):
     with writing(store) as writer:
         writer.model.learn(at_random(stories(100, 5000)))
