@@ -16,11 +16,11 @@ check: .venv/installed-dev  ## Format, lint, types and import directions.
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-FAULTS ?= 200
+FAULTS ?= 500
 SEED ?= 1
 faults: .venv/installed-dev  ## The fault suite's long mode.
 	EXPERT_POOL_TEST_FAULTS=$(FAULTS) EXPERT_POOL_TEST_SEED=$(SEED) \
-		$(BIN)/pytest --capture no tests/faults/test_faults.py
+		$(BIN)/pytest --capture no tests/faults/test_faults.py -k keep
 
 servers: .venv/installed  ## A local Kafka and Redis, until Ctrl-C.
 	$(BIN)/python -m worker.local

@@ -30,7 +30,7 @@ class Audit:
         self.undisturbed = Classifier(settings)
         self.predictions = {}
         self._store, self._topics, self._names = connections.store, connections.topics, connections.names
-        self._positions = {}
+        self._places = {}  # Of each topic, how far it has been read: positions and epochs.
         self._learned_ids = set()
         self._poison, self._dead_letters = set(), set()
 
@@ -82,7 +82,7 @@ class Audit:
 
     def _new_messages(self, topic):
         ends, messages = eventually(lambda: self._topics.ends(topic)), []
-        with closing(self._topics.read(topic, self._positions.get(topic, {}))) as reader:
+        with closing(self._topics.read(topic, *self._places.get(topic, ({}, {})))) as reader:
 
             def has_all():
                 while polled := reader.poll(5000, 0.01):
@@ -90,6 +90,6 @@ class Audit:
                 return not distance(reader.positions(), ends)
 
             eventually(has_all, f"the end of {topic}")
-            self._positions[topic] = reader.positions()
+            self._places[topic] = reader.positions(), reader.epochs()
         self._poison |= {(topic, m.partition, m.offset) for m in messages if m.value in POISON}
         return messages

@@ -21,6 +21,7 @@ SESSION_SECONDS = 3
 BOUNDS = {"pool_megabytes": 1, "window_documents": 500}
 ENOUGH_TO_FILL = 1500
 ROOT = Path(__file__).parents[2]
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("EXPERT_POOL_")}
 
 
 class Deployment:
@@ -28,7 +29,8 @@ class Deployment:
         self.random = random.Random(seed)
         self.workers = {}  # Process, to its role.
         self.settings = settings
-        self._folder = folder
+        self.folder = folder
+        self.has_lost_labels = False  # Whether the broker has lost some that were learned.
         self._seed = seed
         self._program = program
         self._roles = roles or ["learner", "learner", "trainer", "classifier", "classifier"]
@@ -64,13 +66,15 @@ class Deployment:
     def start(self, role):
         command = [sys.executable, *self._program, "run", "--role", role, *self.location_options]
         command += as_options({"lease_seconds": self.settings.lease_seconds, "retrain_seconds": 1000})
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("EXPERT_POOL_")
-        }
-        with (self._folder / f"{role}.log").open("ab") as log:
-            process = subprocess.Popen(command, cwd=ROOT, env=environment, stderr=log)
+        with (self.folder / f"{role}.log").open("ab") as log:
+            process = subprocess.Popen(command, cwd=ROOT, env=_ENVIRONMENT, stderr=log)
         self.workers[process] = role
         return process
+
+    def command(self, *words):
+        place = {name: getattr(self.settings, name) for name in ("state", "model", "redis", "kafka")}
+        command = [sys.executable, "-m", "worker", *words, *as_options(place)]
+        subprocess.run(command, cwd=ROOT, env=_ENVIRONMENT, check=True)
 
     def kill(self, process):
         process.kill()
@@ -106,19 +110,20 @@ class Deployment:
         self.wait(lambda: self.head().token != before, "a checkpoint")
 
     def await_predictions(self):
-        """Until documents that are sent now have been answered."""
+        """Until documents that are sent now have been answered. Returns the scores of each."""
         ids = {document.id for document in self.traffic.send_unlabeled(20)}
         self.wait(lambda: ids <= self.audit.read_predictions().keys(), "predictions")
+        return [self.audit.predictions[each] for each in ids]
 
     def wait(self, attempt, what):
         def attempt_while_alive():
             for process, role in self.workers.items():
                 if process.poll() is not None:
-                    log = (self._folder / f"{role}.log").read_text()[-2000:]
+                    log = (self.folder / f"{role}.log").read_text()[-2000:]
                     raise BrokenGuarantee(f"a {role} ended with status {process.returncode}:\n{log}")
             return attempt()
 
-        return eventually(attempt_while_alive, f"{what} (the logs are in {self._folder})")
+        return eventually(attempt_while_alive, f"{what} (the logs are in {self.folder})")
 
     def check(self):
         """Let the workers catch up, unaided, and hold them to every guarantee."""

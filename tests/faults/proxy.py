@@ -66,7 +66,7 @@ class Proxy:
         async def requests():
             nonlocal trap
             while data := await from_client.read(1 << 20):
-                if self.traps and b":lease:learner" in data and b":changes" in data:
+                if not trap and self.traps and b":lease:learner" in data and b":changes" in data:
                     trap = self.traps.pop(0)
                     if trap.before_write:
                         await trap.hold()
@@ -99,5 +99,9 @@ class Proxy:
             finally:
                 sending.cancel()
                 to_server.close()
+        if trap and trap.before_write:  # Redis hung up in place of an answer.
+            trap.answered.set()
+        elif trap:
+            self.traps.insert(0, trap)
         to_client.close()
         self._relays.discard(asyncio.current_task())
