@@ -13,9 +13,9 @@ from benchmarks import corpora, harness
 from benchmarks.accuracy import NAMES, Quality, stored_quality
 from benchmarks.corpora import Corpus
 from benchmarks.mail_accuracy import TUNING_MESSAGES, load_mail, one_minus_roca_percent
-from expert_pool import Classifier, Document, ModelSettings
+from expert_pool import Classifier, Document, ModelSettings, training
 from expert_pool.evaluation.metrics import label_matrix
-from expert_pool.verdict.signals import PARTS
+from expert_pool.experts.registry import EXPERTS
 from worker.settings import Settings
 
 REUTERS = "reuters-modapte"
@@ -44,9 +44,9 @@ def ablation() -> None:
         train = corpora.load(name).train
         model, held_out = learned(train[: len(train) * 3 // 4], retrain=False), train[len(train) * 3 // 4 :]
         print(f"{name}\n  {'the pool alone':26} {quality(model, held_out)}")
-        for without in [[], *([part] for part in PARTS if part != "baseline")]:
+        for without in [[], *([one.name] for kind in EXPERTS for one in kind.signals if not one.overrides)]:
             model.use(None)
-            model.use(model.train(without))
+            model.use(training.train(model, without))
             title = f"without {without[0]}" if without else "everything"
             print(f"  {title:26} {quality(model, held_out)}", flush=True)
 

@@ -16,8 +16,8 @@ from expert_pool import Classifier, DeclareLabel, Document, ModelSettings
 from expert_pool.evaluation import metrics
 from expert_pool.evaluation.experiment import evaluate_split
 from expert_pool.evaluation.metrics import Counts, Scores
-from expert_pool.ripper.learner import learn_rules
-from expert_pool.rocchio import plain, vectors
+from expert_pool.experts.ripper.learner import learn_rules
+from expert_pool.experts.rocchio import plain, vectors
 from worker.cli.output import print_table
 
 SEEDS = 5  # RIPPER's break-even moves by about .003 from one to the next.
@@ -65,7 +65,9 @@ def rocchio(corpus: Corpus) -> float:
     in_training = np.arange(len(truth)) < size
     known = (np.where(truth, 1, -1) * in_training[:, None]).astype(np.int8)
     documents = vectors.tf_idf(matrix, vectors.inverse_frequencies(matrix.frequencies(in_training), size))
-    prototypes = plain.prototypes(documents, known, settings.rocchio_beta, settings.rocchio_gamma)
+    prototypes, _ = plain.prototypes(
+        documents, plain.shares(known, settings.rocchio_beta, settings.rocchio_gamma)
+    )
     scores = vectors.similarities(documents, prototypes)
 
     def run(loss_ratio: float) -> list[Counts]:

@@ -16,8 +16,8 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.rule_learning import counts_of, index_of, words_of
 from expert_pool.evaluation.metrics import Counts, Mask, label_matrix
-from expert_pool.ripper.learner import learn_rules
-from expert_pool.terms import TermMatrix
+from expert_pool.experts.ripper.learner import learn_rules
+from expert_pool.features.terms import TermMatrix
 from worker.cli.output import print_table
 
 LABELS = ("acq", "crude", "grain")

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.corpora import Corpus
 from expert_pool import ModelSettings
 from expert_pool.evaluation.metrics import Counts, Mask, counts_by_label
-from expert_pool.ripper.index import LearnedRule, TermIndex
-from expert_pool.terms import TermMatrix
+from expert_pool.experts.ripper.index import LearnedRule, TermIndex
+from expert_pool.features.terms import TermMatrix
 
 
 def words_of(corpus: Corpus, headlines: bool = False) -> TermMatrix:

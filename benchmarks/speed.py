@@ -25,7 +25,7 @@ from benchmarks.corpora import Corpus
 from benchmarks.generated import generated_corpus, stories
 from benchmarks.mail_accuracy import load_mail
 from benchmarks.peers import FastText, LinearSvc, River, VowpalWabbit, labels_of
-from expert_pool import Classifier, Document, ModelSettings
+from expert_pool import Classifier, Document, ModelSettings, training
 from worker.settings import Settings
 
 RUNS = 5
@@ -125,10 +125,16 @@ def library(corpus: Corpus, folder: Path) -> None:
     stored = ", ".join(
         f"{name} {peer.save() / 2**20:.0f}" for name, peer in [*wabbits.items(), ("fastText", fast)]
     )
-    race("Retraining", {OURS: Job(model.train, len(train)), "scikit-learn": whole(svc.learn, train[:10_000])})
+    race(
+        "Retraining",
+        {
+            OURS: Job(partial(training.train, model), len(train)),
+            "scikit-learn": whole(svc.learn, train[:10_000]),
+        },
+    )
     race("Classifying", classifying | {"scikit-learn": whole(svc.scores, test)})
     tracemalloc.start()
-    model.train()
+    training.train(model)
     print(
         f"  A retrain takes {tracemalloc.get_traced_memory()[1] / 2**20:.0f} MiB at most."
         f" The peers store, in MiB: {stored}"

@@ -32,3 +32,4 @@ class Prediction(Struct, omit_defaults=True):
     warming_up: str | None = None  # What the model still lacks.
     explanation: dict[str, Explanation] | None = None
     meta: Any = None
+    version: int | str | None = None  # The document's.

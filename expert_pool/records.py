@@ -158,7 +158,7 @@ def check_document(document: Document) -> None:
             )
         for label in labels:
             check_label(label)
-    if document.has_text or document.id is None or not document.is_labeled:
+    if document.text or document.has_text or document.id is None or not document.is_labeled:
         check_classifiable(document)
 
 

@@ -6,10 +6,11 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 
 from expert_pool.errors import ExpertPoolError
+from expert_pool.presets import PRESETS
 
-Learner = Literal["combined", "sleeping-experts", "ripper", "rocchio"]
-LEARNERS: tuple[Learner, ...] = get_args(Learner)
-Preset = Literal["default", "paper"]
+LearnerName = Literal["combined", "sleeping-experts", "ripper", "rocchio"]
+LEARNERS: tuple[LearnerName, ...] = get_args(LearnerName)
+PresetName = Literal["default", "paper"]
 MAX_LABELS = 65_535  # A phrase counts its labels in 16 bits.
 
 
@@ -25,7 +26,7 @@ def _require(holds: bool, name: str, expected: str, value: object) -> None:
 class ModelSettings(Struct, frozen=True, kw_only=True):
     """Stored with a model. Those in FIXED_SETTINGS cannot change once it has learned."""
 
-    preset: Preset = "default"
+    preset: PresetName = "default"
     phrase_words: int = 2
     beta: float = 0.3
     pool_megabytes: int | None = 256
@@ -34,13 +35,13 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
     remembered_ids: int = 200_000
     max_labels: int = 10_000
     rocchio_beta: float = 16.0
-    rocchio_gamma: float = 4.0
+    rocchio_gamma: float = 48.0
     training_loss_ratio: float = 1.0  # The cost of a miss, in false alarms, for RIPPER and Rocchio.
     negative_tests: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _require(self.preset in get_args(Preset), "preset", "default or paper", self.preset)
+        _require(self.preset in PRESETS, "preset", " or ".join(PRESETS), self.preset)
         _require(1 <= self.phrase_words <= 4, "phrase_words", "from 1 to 4", self.phrase_words)
         _require(0 < self.beta < 1, "beta", "between 0 and 1", self.beta)
         _require(self.max_labels <= MAX_LABELS, "max_labels", f"at most {MAX_LABELS}", self.max_labels)
@@ -51,9 +52,9 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
             _require(value is None or 0 < value < math.inf, name, "above zero", value)
 
     @classmethod
-    def of_preset(cls, preset: Preset = "default", **overrides: Any) -> "ModelSettings":
-        values: dict[str, Any] = {"pool_megabytes": None} if preset == "paper" else {}
-        return cls(preset=preset, **(values | overrides))
+    def of_preset(cls, preset: PresetName = "default", **overrides: Any) -> "ModelSettings":
+        _require(preset in PRESETS, "preset", " or ".join(PRESETS), preset)
+        return cls(preset=preset, **{**PRESETS[preset].settings, **overrides})
 
 
 FIXED_SETTINGS = ("preset", "phrase_words", "beta")

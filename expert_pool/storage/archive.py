@@ -16,9 +16,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from expert_pool.classifier import Classifier
+from expert_pool.ensemble.version import ModelVersion
 from expert_pool.errors import ExpertPoolError
-from expert_pool.pool import PAGES
+from expert_pool.experts.phrases import PAGES
+from expert_pool.model import Model
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
 from expert_pool.storage.decoding import Batch, decode_model, decode_version, in_batches
@@ -28,16 +29,15 @@ from expert_pool.storage.lease import LEARNER, PUBLISHER, TRAINER, Lease
 from expert_pool.storage.snapshot import Snapshot, read_whole
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import read_version
-from expert_pool.version import Version
 
 _FIRST_LINE = re.compile(rb"expert-pool model, format (\d{1,9}), sha256 ([0-9a-f]{64})\n")
 
 
 class _Archive(Struct):
-    model: Classifier
+    model: Model
     topic: TopicPlace
     catalog: Catalog
-    versions: Iterable[Version]  # One for each entry of the catalog, read as it is asked for.
+    versions: Iterable[ModelVersion]  # One for each entry of the catalog, read as it is asked for.
 
 
 def export_model(store: Store, path: Path) -> Head:
@@ -52,7 +52,7 @@ def export_model(store: Store, path: Path) -> Head:
     return snapshot.head
 
 
-def save_model(model: Classifier, path: Path) -> None:
+def save_model(model: Model, path: Path) -> None:
     """The same file, from a model in memory."""
     catalog, versions = Catalog(), []
     if version := model.version:
@@ -63,18 +63,16 @@ def save_model(model: Classifier, path: Path) -> None:
         _write(file, model, TopicPlace(), catalog, versions)
 
 
-def load_model(path: Path, decision: Decision) -> Classifier:
-    with _reading(path) as archive:
+def load_model(path: Path, into: Model) -> None:
+    with _reading(path, into) as archive:
         for entry, version in zip(archive.catalog.entries, archive.versions, strict=True):
             if entry.info.number == archive.catalog.live:
-                archive.model.use(version)
-    archive.model.decision = decision
-    return archive.model
+                into.use(version)
 
 
 def import_model(store: Store, path: Path, may_replace: bool, lease_seconds: float) -> Head:
     """The store holds the old model until it holds all of the new one. Classifiers may stay running."""
-    with _reading(path) as archive, ExitStack() as stack:
+    with _reading(path, Model()) as archive, ExitStack() as stack:
         names = (LEARNER, TRAINER, PUBLISHER)
         leases = [stack.enter_context(Lease(store, name, lease_seconds)) for name in names]
         for lease in leases:
@@ -111,7 +109,7 @@ def _old_head(store: Store, may_replace: bool) -> Head:
 
 
 def _write(
-    file: BufferedIOBase, model: Classifier, topic: TopicPlace, catalog: Catalog, versions: Iterable[bytes]
+    file: BufferedIOBase, model: Model, topic: TopicPlace, catalog: Catalog, versions: Iterable[bytes]
 ) -> None:
     packer, pack = msgpack.Packer(), msgspec.msgpack.encode
     heading = b"expert-pool model, format %d, sha256 %%64b\n" % layout.FORMAT
@@ -131,7 +129,7 @@ def _write(
     file.write(heading % checksum)
 
 
-def _read(file: BufferedIOBase, format: int) -> _Archive:
+def _read(file: BufferedIOBase, format: int, into: Model) -> _Archive:
     stream = msgpack.Unpacker(file, strict_map_key=False, max_buffer_size=0)  # Zero is the most allowed.
 
     def part() -> msgpack.Unpacker:
@@ -149,10 +147,10 @@ def _read(file: BufferedIOBase, format: int) -> _Archive:
 
     stream.read_map_header()
     return _Archive(
-        decode_model(format, part().unpack(), array(), rows()),
+        decode_model(format, part().unpack(), array(), rows(), into),
         msgspec.convert(part().unpack(), TopicPlace),
         msgspec.convert(part().unpack(), Catalog),
-        (decode_version(format, version) for version in array()),
+        map(decode_version, array()),
     )
 
 
@@ -164,7 +162,7 @@ def _checksum_from(start: int, file: BufferedIOBase) -> bytes:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[_Archive]:
+def _reading(path: Path, into: Model) -> Iterator[_Archive]:
     try:
         with path.open("rb") as source, source if source.seekable() else tempfile.TemporaryFile() as file:
             first_line = _FIRST_LINE.fullmatch(source.readline(200))
@@ -178,7 +176,7 @@ def _reading(path: Path) -> Iterator[_Archive]:
                 raise ExpertPoolError(
                     f"{path} fails its checksum: it was cut short or changed, so copy it again"
                 )
-            yield _read(file, int(first_line[1]))
+            yield _read(file, int(first_line[1]), into)
     except OSError as error:
         raise ExpertPoolError(f"cannot read {path}: {error.strerror}") from error
 

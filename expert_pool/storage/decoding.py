@@ -7,8 +7,8 @@ from expert_pool.storage import layout
 from expert_pool.storage.store import Store
 
 if TYPE_CHECKING:
-    from expert_pool.classifier import Classifier
-    from expert_pool.version import Version
+    from expert_pool.ensemble.version import ModelVersion
+    from expert_pool.model import Model
 
 # The name of a hash, and some of its fields. None is a row that was deleted.
 Batch = tuple[str, Mapping[bytes, bytes | None]]
@@ -22,25 +22,29 @@ def decode_model(
     state: bytes,
     cells: Iterable[bytes] = (),
     rows: Iterable[Batch] = (),
-    into: "Classifier | None" = None,
-) -> "Classifier":
-    """Take in the state, then all of the cells, then the rows. Formats 1 and 2 encode them alike."""
-    from expert_pool.classifier import Classifier
+    into: "Model | None" = None,
+) -> "Model":
+    """Take in the state, then all of the cells, then the rows, which have their names as stored."""
+    from expert_pool.model import Model  # Commands that read only the head need not load numba.
+    from expert_pool.storage import migration
 
-    model = into or Classifier()
+    model = into or Model()
     if state:
-        model.restore_state(state)
+        model.restore_state(migration.upgrade_state(state) if format == 1 else state)
     for packed in cells:
         model.pool.apply(packed)
-    for name, batch in rows:
-        model.tables[name].apply(batch)
+    for stored_name, batch in rows:
+        name = layout.RENAMED_TABLES.get(stored_name, stored_name)
+        model.tables[name].apply(migration.upgrade_rows(name, batch) if format == 1 else batch)
     return model
 
 
-def decode_version(format: int, data: bytes) -> "Version":
-    from expert_pool.version import Version
+def decode_version(data: bytes) -> "ModelVersion":
+    """A store in format 2 may still keep versions in format 1, each of which is an array of three."""
+    from expert_pool.ensemble.version import ModelVersion
+    from expert_pool.storage import migration
 
-    return Version.from_bytes(data)
+    return migration.upgrade_version(data) if data.startswith(b"\x93") else ModelVersion.from_bytes(data)
 
 
 def read_format(store: Store) -> int:

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Sequence
 
-from expert_pool.classifier import Classifier
 from expert_pool.errors import UnavailableError
+from expert_pool.model import Model
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
 from expert_pool.storage.layout import Catalog, Entry, Head
@@ -17,7 +17,7 @@ from expert_pool.storage.versions import read_version
 class Follower:
     """Hold `lock` to use `model`. One thread calls `catch_up`, which reads the store without the lock."""
 
-    def __init__(self, store: Store, decision: Decision, tables: Sequence[str] = ("precedents",)) -> None:
+    def __init__(self, store: Store, decision: Decision, tables: Sequence[str] = ("corrections",)) -> None:
         self.lock = threading.Lock()
         self.head = Head()
         self.catalog = Catalog()
@@ -25,6 +25,7 @@ class Follower:
         self._store = store
         self._decision = decision
         self._tables = tables
+        self.model: Model
         self._live: Entry | None = None
         self._is_holding = False
         self._reload()
@@ -71,9 +72,9 @@ class Follower:
         # The version is read first: it may not know all of the model's labels, but never knows more.
         catalog = layout.read_root(self._store)[1]
         live = catalog.find(catalog.live)
-        version = read_version(self._store, live) if live else None
+        version = live and (self.model.version if live == self._live else read_version(self._store, live))
         snapshot = read_whole(self._store, self._tables)
-        model: Classifier = snapshot.to_model(self._decision)
+        model: Model = snapshot.to_model(self._decision)
         if version:
             model.use(version)
         self.reloads += bool(self.head.token)

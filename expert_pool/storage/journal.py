@@ -17,6 +17,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from expert_pool.errors import ExpertPoolError
+from expert_pool.experts.phrases import PAGES
 from expert_pool.storage import layout
 from expert_pool.storage.decoding import Batch, in_batches
 from expert_pool.storage.layout import Head, Page, Segment, Summary, TopicPlace
@@ -25,7 +26,7 @@ from expert_pool.storage.snapshot import Snapshot
 from expert_pool.storage.store import FencedError, Moves
 
 if TYPE_CHECKING:
-    from expert_pool.classifier import Classifier
+    from expert_pool.model import Model
 
 # Kept whether pages need them or not, so that a classifier can fall a little behind without a reload.
 SEGMENTS_FOR_FOLLOWERS = 16
@@ -38,10 +39,8 @@ _Writes = defaultdict[str, dict[bytes, bytes | None]]
 
 
 class Journal:
-    def __init__(self, lease: Lease, model: "Classifier", stored: Snapshot) -> None:
+    def __init__(self, lease: Lease, model: "Model", stored: Snapshot) -> None:
         """`model` is what `stored` holds, and `stored` was read while `lease` was held."""
-        from expert_pool.pool import PAGES
-
         self.head = stored.head
         self._lease = lease
         self._model = model
@@ -158,7 +157,7 @@ class Journal:
         self._lease.write({}, [(_DRAFT + name, None) for name in layout.HASHES], force=True)
 
 
-def _summarize(model: "Classifier") -> Summary:
+def _summarize(model: "Model") -> Summary:
     return Summary(
         documents_learned=model.documents_learned,
         revision=model.revision,

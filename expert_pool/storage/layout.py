@@ -1,4 +1,4 @@
-"""Storage format 1: a model's hashes and what they hold. docs/storage-format.md is the specification."""
+"""Storage format 2: a model's hashes and what they hold. docs/storage-format.md is the specification."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -17,8 +17,9 @@ T = TypeVar("T")
 FORMAT = 2
 
 ROOT, PAGES, CHANGES, VERSIONS = "root", "pages", "changes", "versions"
-TABLES = ("window", "ledger", "precedents")
-HASHES = (ROOT, PAGES, CHANGES, VERSIONS, *TABLES)
+TABLES = ("window", "ledger", "corrections")
+RENAMED_TABLES = {"precedents": "corrections"}  # Since format 1.
+HASHES = (ROOT, PAGES, CHANGES, VERSIONS, *TABLES, *RENAMED_TABLES)
 
 _CHECKSUM_BYTES = 8
 
@@ -112,6 +113,7 @@ class Catalog(Struct, frozen=True):
     entries: list[Entry] = []  # Oldest first.
     live: int | None = None
     pinned: bool = False  # By a rollback.
+    oldest_revision: int = 0  # A version from before this one may spell a forgotten document's words.
 
     def find(self, number: int | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.info.number == number), None)

@@ -13,7 +13,7 @@ from expert_pool.storage.layout import DamagedModelError, Head, Page, Segment
 from expert_pool.storage.store import Store
 
 if TYPE_CHECKING:
-    from expert_pool.classifier import Classifier
+    from expert_pool.model import Model
 
 _ATTEMPTS = 5
 _ROWS_PER_READ = 256
@@ -25,10 +25,10 @@ class Snapshot(Struct):
 
     head: Head
     format: int = layout.FORMAT
-    model: "Classifier | None" = None
+    model: "Model | None" = None
     page_ages: dict[int, int] = {}  # The newest segment that each stored page includes.
 
-    def to_model(self, decision: Decision) -> "Classifier":
+    def to_model(self, decision: Decision) -> "Model":
         model = self.model or decode_model(self.format, b"")
         model.decision = decision
         return model
@@ -43,7 +43,7 @@ class Update(Struct):
     state: bytes = b""
     cells: list[bytes] = []  # For the pool, in order.
 
-    def update(self, model: "Classifier") -> None:
+    def update(self, model: "Model") -> None:
         decode_model(self.format, self.state, self.cells, self.tables.items(), into=model)
 
 
@@ -61,7 +61,7 @@ def read_whole(store: Store, tables: Sequence[str]) -> Snapshot:
 
 def read_since(store: Store, known: Head, tables: Sequence[str]) -> Update | None:
     """None if the changes no longer lead from `known` to the head, so that a copy must be read whole."""
-    since = Update(known, read_format(store), {name: {} for name in tables})
+    since = _no_changes(store, known, tables)
     try:
         while _advance(store, since):
             pass
@@ -70,7 +70,7 @@ def read_since(store: Store, known: Head, tables: Sequence[str]) -> Update | Non
     return since if since.state else None
 
 
-def read_without_pool(store: Store, tables: Sequence[str]) -> "Classifier":
+def read_without_pool(store: Store, tables: Sequence[str]) -> "Model":
     """The rows may be of several checkpoints, so the state is read last, and knows each of their labels."""
     format = read_format(store)
     rows = (batch for name in tables for batch in in_batches(name, store.scan(name)))
@@ -84,7 +84,7 @@ def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) ->
             raise DamagedModelError("its head is missing")
         return Snapshot(head)
     # Segments are soon deleted, so they are read first, and new ones between batches. They are applied last.
-    since = Update(head, read_format(store), {name: {} for name in tables})
+    since = _no_changes(store, head, tables)
     since.cells = [segment.cells for segment in _read_segments(store, head.replay_from, head)]
     ages: dict[int, int] = {}
 
@@ -105,14 +105,21 @@ def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) ->
         while since.cells:
             yield since.cells.pop(0)
 
-    model = decode_model(since.format, state, cells(), scan(*tables))
+    model = decode_model(since.format, state, cells(), scan(*since.tables))
     while _advance(store, since):
         pass
     since.update(model)
-    for name in tables:
-        if (found := len(model.tables[name])) != (expected := since.head.rows[name]):
+    for name, stored_name in zip(tables, since.tables, strict=True):
+        if (found := len(model.tables[name])) != (expected := since.head.rows[stored_name]):
             raise DamagedModelError(f"its {name} has {found:,} rows, not {expected:,}")
     return Snapshot(since.head, since.format, model, ages)
+
+
+def _no_changes(store: Store, head: Head, tables: Sequence[str]) -> Update:
+    stored_names = {new: old for old, new in layout.RENAMED_TABLES.items() if old in head.rows}
+    return Update(
+        head, 1 if stored_names else layout.FORMAT, {stored_names.get(name, name): {} for name in tables}
+    )
 
 
 def _advance(store: Store, since: Update) -> bool:

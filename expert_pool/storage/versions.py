@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.settings import ModelSettings
 from expert_pool.storage import layout
-from expert_pool.storage.decoding import decode_version, read_format
+from expert_pool.storage.decoding import decode_version
 from expert_pool.storage.layout import Catalog, DamagedModelError, Entry, Head
 from expert_pool.storage.lease import PUBLISHER, Lease
 from expert_pool.storage.store import Store
 
 if TYPE_CHECKING:
-    from expert_pool.version import Version
+    from expert_pool.ensemble.version import ModelVersion
 
 VERSIONS_KEPT = 5  # And the live one, and the one before it, however old.
 _LEASE_SECONDS = 5
@@ -23,10 +23,12 @@ _PATIENCE_SECONDS = 30
 
 
 def publish(
-    store: Store, version: "Version", revision: int, settings: ModelSettings | None = None
+    store: Store, version: "ModelVersion", revision: int, settings: ModelSettings | None = None
 ) -> Catalog:
     """Keep a version, and make it live unless it is clearly worse, out of date, or a rollback holds."""
     with _editing(store) as (lease, catalog):
+        if revision < catalog.oldest_revision:
+            raise UnavailableError("documents were forgotten while the version was being trained")
         number = catalog.entries[-1].info.number + 1 if catalog.entries else 1
         version = version.numbered(number)
         sealed, comparison = layout.seal(version.to_bytes()), version.info.comparison
@@ -70,7 +72,7 @@ def drop_versions_before(store: Store, revision: int) -> Catalog:
     """Delete the versions that do not reflect `revision`, except the live one."""
     with _editing(store) as (lease, catalog):
         kept = {entry.info.number for entry in catalog.entries if entry.revision >= revision}
-        return _write_keeping(lease, catalog, {*kept, catalog.live}, {})
+        return _write_keeping(lease, replace(catalog, oldest_revision=revision), {*kept, catalog.live}, {})
 
 
 def changes_untrained(head: Head, catalog: Catalog) -> int:
@@ -81,14 +83,14 @@ def changes_untrained(head: Head, catalog: Catalog) -> int:
     return changes + (head.settings != catalog.entries[-1].settings)
 
 
-def read_version(store: Store, entry: Entry) -> "Version":
+def read_version(store: Store, entry: Entry) -> "ModelVersion":
     number = entry.info.number
     [sealed] = store.get(layout.VERSIONS, [layout.field(number)])
     if sealed is None or layout.checksum(sealed) != entry.checksum:
         if layout.read_root(store)[1].find(number) == entry:
             raise DamagedModelError(f"version {number} is missing")
         raise UnavailableError(f"version {number} was replaced while it was being read")
-    return decode_version(read_format(store), layout.unseal(sealed, bytes, f"version {number}"))
+    return decode_version(layout.unseal(sealed, bytes, f"version {number}"))
 
 
 def describe_newest(catalog: Catalog) -> str:

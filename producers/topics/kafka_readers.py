@@ -34,6 +34,8 @@ def _as_messages(run: list[ConsumerRecord]) -> list[Message]:
 
 
 class KafkaReader(ABC):
+    is_joining = False
+
     def __init__(self, clients: KafkaClients, topic: str, logs: Logs) -> None:
         self._clients = clients
         self._topic = topic

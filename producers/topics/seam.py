@@ -50,6 +50,8 @@ def checked_size(key: bytes | None, value: bytes | None) -> int:
 
 
 class Reader(Protocol):
+    is_joining: bool  # Whether a group has yet to tell this reader its share.
+
     def poll(self, limit: int, seconds: float) -> list[Message]:
         """Up to `limit` messages, in order within a partition, waiting `seconds` for the first."""
 
@@ -70,7 +72,10 @@ class Reader(Protocol):
 
 class Receipt(Protocol):
     def wait(self) -> Positions:
-        """Block until every record is durable, and return the positions just past them."""
+        """Block until every record is durable, and return the positions just past them.
+
+        Raises RefusedRecordsError if the topic refused some; the rest are durable.
+        """
 
 
 class Topics(Protocol):

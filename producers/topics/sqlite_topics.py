@@ -182,6 +182,8 @@ def _committed(file: SqliteFile, topic: str, group: str) -> Positions:
 
 
 class _Reader:
+    is_joining = False
+
     def __init__(self, file: SqliteFile, topic: str, doorbell: _Doorbell, position: int | None) -> None:
         self._file = file
         self._topic = topic

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 import expert_pool.classifier
 from expert_pool import Classifier, Decision, DeclareLabel, Document, Forget, ModelSettings
+from expert_pool.ensemble.version import ModelVersion
 from expert_pool.errors import ExpertPoolError
 from expert_pool.settings import LEARNERS
-from expert_pool.version import Version
+from expert_pool.training import train
 from tests.stories import TOPICS, at_random, stories
 
 FRESH = stories(90, 3000)
@@ -50,7 +51,7 @@ def test_the_example_in_the_manual(capsys):
 
 
 def test_the_example_in_the_docstring():
-    assert doctest.testmod(expert_pool.classifier) == (0, 3)
+    assert doctest.testmod(expert_pool.classifier) == (0, 4)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -185,7 +186,23 @@ def test_a_correction_holds_for_an_edited_copy_and_spares_other_documents(labels
         assert accuracy(model) > 0.95
         model.retrain()
     model.learn([Forget(id="long")])
-    assert not len(model.tables["precedents"])
+    assert not model.tables["corrections"].get(original.identity())
+
+
+def test_a_later_copy_that_says_otherwise_ends_a_correction_even_in_bulk():
+    model, [story] = trained(), stories(1, 600)
+    model.learn([replace(story, labels=["oil"])])
+    assert model.classify([story])[0].labels == ["oil"]
+    model.learn([replace(story, id="again"), *stories(300, 1000)])
+    assert model.classify([story])[0].labels == ["grain"]
+
+
+def test_a_prediction_has_its_documents_version(model):
+    assert [p.version for p in model.classify([replace(FRESH[0], version=v) for v in (7, "b", None)])] == [
+        7,
+        "b",
+        None,
+    ]
 
 
 @pytest.mark.parametrize("words", [60, 110, 400])
@@ -236,13 +253,12 @@ def test_a_new_label_is_predicted_without_a_retrain_and_does_not_flood():
     assert accuracy(model) == 1
 
 
-def test_after_two_labels_swap_the_model_recovers_and_stale_rules_fade(tmp_path):
+def test_after_two_labels_swap_the_model_recovers(tmp_path):
     model = trained()
-    rules_before = model.scores(FRESH[::3], "ripper")[:, 0].mean()
     for document in swapped(stories(150, 300)):
         model.learn([document])
     assert accuracy(model, swapped(FRESH)) > 0.95
-    assert model.scores(FRESH[::3], "ripper")[:, 0].mean() < rules_before / 2
+    assert model.ensemble.shrinkage.round().tolist() == [1, 1, 0]
 
     model.save(tmp_path / "model")
     loaded = Classifier.load(tmp_path / "model")
@@ -266,11 +282,11 @@ def test_quality_counts_new_documents_and_corrections_apart():
 
 def test_retraining_is_seeded_and_a_version_survives_its_bytes(model):
     again = trained()
-    again.use(Version.from_bytes(again.version.to_bytes()))
+    again.use(ModelVersion.from_bytes(again.version.to_bytes()))
     assert again.classify(FRESH, explain=True) == model.classify(FRESH, explain=True)
     assert again.rules() == model.rules()
     with pytest.raises(ExpertPoolError, match="cannot be read"):
-        Version.from_bytes(model.version.to_bytes()[:-9])
+        ModelVersion.from_bytes(model.version.to_bytes()[:-9])
 
 
 def test_a_clearly_worse_version_is_held_back_unless_the_live_one_holds_forgotten_text():
@@ -278,7 +294,7 @@ def test_a_clearly_worse_version_is_held_back_unless_the_live_one_holds_forgotte
     model.configure(ModelSettings(window_documents=1000))
     # The old stories get wrong labels, unseen by the live version, and the new ones it still gets right.
     for example in model.tables["window"].entries.values():
-        example.labels = ((example.labels[0] + 1) % 3,)
+        example.yes = ((example.yes[0] + 1) % 3,)
     model.tables["window"].apply(dict(model.tables["window"].items()))
     model.learn(stories(300, 900))
     info = model.retrain()
@@ -305,24 +321,14 @@ def test_importing_the_package_does_not_load_numba():
     )
 
 
-def test_a_kernel_is_compiled_again_when_one_that_it_calls_changes():
-    from expert_pool import compiled
-    from expert_pool.pool import learning
-
-    stamp = learning.learn._cache._cache_file._source_stamp
-    assert stamp == compiled._source_stamp("expert_pool.pool.learning")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys.modules["expert_pool.lanes"], "__file__", __file__)
-        patch.setattr(compiled, "_source_stamp", compiled._source_stamp.__wrapped__)
-        assert compiled._source_stamp("expert_pool.pool.learning") != stamp
-
-
 def test_a_follower_that_saw_each_version_agrees_with_a_fresh_copy():
     model = trained()
     for document in swapped(stories(150, 300)):
         model.learn([document])
-    first, second = model.train(), model.train()
-    follower, fresh = Classifier.from_state(model.state()), Classifier.from_state(model.state())
+    first, second = train(model), train(model)
+    follower, fresh = Classifier(), Classifier()
+    for copy in (follower, fresh):
+        copy.restore_state(model.state())
     follower.use(first)
     follower.use(second)
     fresh.use(second)

@@ -34,9 +34,11 @@ def import_(file: Path, replace: bool, settings: Settings) -> None:
     """Store a model that `export` wrote, embedded or in Redis."""
     from expert_pool.storage.archive import import_model
     from worker.connections import Connections
+    from worker.identity.binding import register_import
 
     with _cleaning_up_on_sigterm(), Connections(settings) as connections:
         head = import_model(connections.store, file, replace, settings.lease_seconds)
+        register_import(connections, head.topic)
     note(f"imported {settings.location}: {counted(head.summary.documents_learned, 'document')} learned")
 
 

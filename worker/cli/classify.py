@@ -7,7 +7,7 @@ import click
 
 from expert_pool.predictions import Evidence, Explanation, Prediction
 from expert_pool.records import Document
-from expert_pool.settings import Learner
+from expert_pool.settings import LearnerName
 from worker.cli.batching import batches, reads_pipe
 from worker.cli.inputs import Inputs, input_options
 from worker.cli.options import DECISION, DETAIL, json_option, learner_option, with_settings
@@ -24,13 +24,13 @@ _OPENING_CHARACTERS = 60
 @input_options
 @with_settings(DETAIL, DECISION)
 def classify(
-    paths: tuple[str, ...], learner: Learner, as_json: bool, inputs: Inputs, settings: Settings
+    paths: tuple[str, ...], learner: LearnerName, as_json: bool, inputs: Inputs, settings: Settings
 ) -> None:
     """Label documents with the stored model.
 
     Prints a table on a terminal, and JSON Lines in input order when piped.
     """
-    from expert_pool.classifier import Classifier
+    from expert_pool.model import Model
     from expert_pool.storage.follower import Follower
     from worker.connections import Connections
 
@@ -38,7 +38,7 @@ def classify(
     documents = inputs.documents(paths, progress=not sys.stdout.isatty())
     with Connections(settings) as connections:
         is_stored = connections.has_store
-        model = Follower(connections.store, settings.decision).model if is_stored else Classifier()
+        model = Follower(connections.store, settings.decision).model if is_stored else Model()
     if model.warming_up:
         note(f"Note: {settings.location} is warming up: {model.warming_up}")
     named = settings.decision.label_loss_ratios | settings.decision.label_target_precisions

@@ -45,8 +45,9 @@ class Delivery:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._stack:
-            if self.learner and kind is None:
-                self.learner.finish()
+            learner, self.learner = self.learner, None  # So that its pool is freed before any retrain.
+            if learner and kind is None:
+                learner.finish()
 
     def send(self, records: Sequence[Record]) -> None:
         if not self.learner:

@@ -23,7 +23,7 @@ from worker.cli.run import ROLES
 from worker.settings import Settings
 
 if TYPE_CHECKING:
-    from expert_pool.classifier import Classifier
+    from expert_pool.model import Model
     from worker.connections import Connections
 
 _MOST_DOCUMENTS = 20_000
@@ -106,14 +106,14 @@ def _stream(
     return predictions
 
 
-def _whole_model(connections: "Connections") -> "Classifier":
+def _whole_model(connections: "Connections") -> "Model":
     from expert_pool.storage.follower import Follower
 
     return Follower(connections.store, connections.settings.decision, tables=["window"]).model
 
 
-def _show_learned(model: "Classifier") -> None:
-    from expert_pool.ripper.rules import describe_tests
+def _show_learned(model: "Model") -> None:
+    from expert_pool.experts.ripper.rules import describe_tests
 
     counts, rules = model.label_counts, model.rules()
     rows = [

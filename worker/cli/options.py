@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from expert_pool.settings import LEARNERS, Decision, ModelSettings, Preset
+from expert_pool.settings import LEARNERS, Decision, ModelSettings, PresetName
 from producers.topics.kafka_options import COMPRESSIONS, SASL_MECHANISMS, SECURITY_PROTOCOLS, KafkaOptions
 from worker.settings import Settings
 
@@ -82,16 +82,18 @@ DETAIL: Options = {
 }
 # These are stored with the model, so they have no default here: one that is not given stays as it is.
 LEARNING: Options = {
-    "preset": _option("`paper` learns as Cohen and Singer did.", type=click.Choice(get_args(Preset))),
+    "preset": _option("`paper` learns as Cohen and Singer did.", type=click.Choice(get_args(PresetName))),
     "phrase_words": _option("The most words in a phrase, from 1 to 4.", type=int),
     "beta": _option("What a wrong expert's weight is multiplied by.", type=float),
     "pool_megabytes": _option("The bound on the phrase pool. 0 means none.", type=int),
     "window_documents": _option("The most documents kept for retraining.", type=int),
     "window_megabytes": _option("The most text kept for retraining.", type=int),
     "remembered_ids": _option("How many documents back a duplicate is recognised.", type=int),
-    "max_labels": _option("The most labels that the model takes on, retired ones too.", type=int),
+    "max_labels": _option("The most labels that the model has at once.", type=int),
     "rocchio_beta": _option("The weight of positive examples in a prototype.", type=float),
-    "rocchio_gamma": _option("The weight of negative examples in a prototype.", type=float),
+    "rocchio_gamma": _option(
+        "The weight of negative examples in a prototype. It is 4 with `--preset paper`.", type=float
+    ),
     "training_loss_ratio": _option("The cost of a miss when training RIPPER and Rocchio.", type=float),
     "negative_tests": _option("Let rules test that a word is absent.", is_flag=True),
     "seed": _option("Decides the order of `learn` and every random choice in retraining.", type=int),
@@ -103,7 +105,9 @@ WORKER: Options = {
     "retrain_documents": _option("Retrain after this many changes; sooner while the model is young."),
     "retrain_seconds": _option("Retrain after this long if anything changed; likewise.", type=float),
     "accept_gap": _option("Go on with what is left, when labels or the model are lost.", is_flag=True),
-    "stall_seconds": _option("How long a loop may be silent before /healthz fails.", type=float),
+    "stall_seconds": _option(
+        "How long a role may be silent, or leave records waiting, before /healthz fails.", type=float
+    ),
 }
 CONNECTION = LOCATION | KAFKA | TOPICS
 # Every command takes these, but only `run --help` lists them.

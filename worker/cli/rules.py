@@ -5,7 +5,7 @@ from difflib import get_close_matches
 import click
 
 from expert_pool.errors import ExpertPoolError
-from expert_pool.ripper import rules as written
+from expert_pool.experts.ripper import rules as written
 from worker.cli.options import json_option, with_settings
 from worker.cli.output import print_json
 from worker.settings import Settings

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import click
 
+from worker.allocator import limit_retained_memory
 from worker.cli.options import CONNECTION, DECISION, DETAIL, LEARNING, WORKER, with_settings
 from worker.cli.signals import stop_on_signals
 from worker.listeners.command_line import listener_options
@@ -69,6 +70,7 @@ def run(
     """
     if until_idle and (listeners.spamd or listeners.http):
         raise click.UsageError("a listener is never idle: leave out --until-idle, or --spamd and --http")
+    limit_retained_memory()
     with logging_to_stderr(log_format, log_level, settings.model), stop_on_signals() as stopping:
         from worker.connections import Connections
         from worker.monitoring.collector import Collector

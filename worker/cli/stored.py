@@ -10,7 +10,7 @@ from worker.cli.output import note
 from worker.settings import Settings
 
 if TYPE_CHECKING:
-    from expert_pool.classifier import Classifier
+    from expert_pool.model import Model
     from worker.cli.delivery import Delivery
     from worker.connections import Connections
 
@@ -33,7 +33,7 @@ def _check_exists(connections: "Connections") -> None:
         raise ExpertPoolError(f"there is no {location}: check the name, or `learn` some documents")
 
 
-def load_model(settings: Settings) -> "Classifier":
+def load_model(settings: Settings) -> "Model":
     from expert_pool.storage.follower import Follower
 
     with existing(settings) as connections:
@@ -60,5 +60,5 @@ def retrain_after(delivery: "Delivery") -> None:
     from expert_pool.storage.versions import describe_newest
     from worker.roles.trainer import retrain_if_stale
 
-    if catalog := retrain_if_stale(delivery.store, delivery.learner.model if delivery.learner else None):
+    if catalog := retrain_if_stale(delivery.store):
         note(describe_newest(catalog))

@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from expert_pool.errors import InvalidRecordError, UnavailableError
-from expert_pool.memory.example import Example
+from expert_pool.examples.example import Example
 from expert_pool.records import Document, is_older
 from producers.topics.seam import Message
 from worker.connections import Connections

@@ -8,11 +8,11 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from expert_pool.errors import InvalidRecordError
-from expert_pool.memory.example import Example
+from expert_pool.examples.example import Example
+from expert_pool.features.limits import clipped_fields
 from expert_pool.records import Document, Outcome, Record, check_document
 from expert_pool.storage.layout import Head
 from expert_pool.storage.store import Store
-from expert_pool.text.limits import clipped_fields
 from producers.fitting import fit
 from producers.topics.seam import Message, Positions
 from producers.wire import encode, record_key

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Record
-from expert_pool.settings import Learner
+from expert_pool.settings import LearnerName
 
 if TYPE_CHECKING:
     from worker.roles.service import Service, Submitted
@@ -29,7 +29,7 @@ _WAITING_THREADS = 64
 class Question(Struct, frozen=True, kw_only=True):
     """What to say about each document."""
 
-    learner: Learner = "combined"
+    learner: LearnerName = "combined"
     all_scores: bool = False
     explain: bool = False
 

@@ -50,7 +50,7 @@ def learned(outcomes: Sequence[Outcome]) -> None:
 
 
 def scored(counts: "np.ndarray") -> None:
-    """`counts` is what `Classifier.take_quality` returns."""
+    """`counts` is what `Model.take_quality` returns."""
     for labels, count in zip(_VERDICTS, counts.sum(axis=2).ravel().tolist(), strict=True):
         catalogue.VERDICTS.labels(*labels).inc(count)
 

@@ -12,6 +12,7 @@ from expert_pool.storage.lease import LEARNER
 from producers.topics.seam import Positions, Topics
 from worker.connections import Connections
 from worker.monitoring.health import health
+from worker.positions import learned_positions
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,8 @@ def waiting_for_learner(connections: Connections) -> Positions:
     if not (connections.store.holder(LEARNER) or "").startswith(f"{socket.gethostname()}:{os.getpid()}:"):
         return {}
     place = layout.read_root(connections.store)[0].topic
-    return _unfinished(connections.topics, connections.names.labeled, place.positions)
+    topics, topic = connections.topics, connections.names.labeled
+    return _unfinished(topics, topic, learned_positions(topics, topic, place))
 
 
 def waiting_for_classifier(connections: Connections, share: Collection[int] | None) -> Positions:

@@ -68,7 +68,7 @@ class StreamClassifier:
                 had_share = self.share is not None
                 if messages := reader.poll(_BATCH, _IDLE_POLL_SECONDS):
                     self._classify(messages)
-                self.share = None if getattr(reader, "is_joining", False) else reader.positions().keys()
+                self.share = None if reader.is_joining else reader.positions().keys()
                 if not messages or commits.is_due() or self._unacknowledged_bytes > _UNACKNOWLEDGED_BYTES:
                     self._commit(reader)
                 # The lag can be trusted only once a poll has compared the group's commits with the log.

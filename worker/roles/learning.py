@@ -66,6 +66,7 @@ class Learner:
         stored = read_whole(connections.store, layout.TABLES)
         self._binding = binding = Binding(connections, stored.head, purpose)
         self.model = stored.to_model(settings.decision)
+        self.model.take_quality()  # Begins the counting.
         self._journal = Journal(lease, self.model, stored)
         self._place = binding.place
         self._use_due_settings()
@@ -246,7 +247,7 @@ class Learner:
             topics.trim(dead_letters, topics.ends(dead_letters))
 
     def _use_live_version(self) -> None:
-        """The learner weighs the live rules, and measures quality with them."""
+        """The combiner learns from the live version's verdicts, and quality is measured by them."""
         catalog = layout.read_root(self._connections.store)[1]
         live = catalog.find(catalog.live)
         # A retrain that outlived the store can publish a version which is ahead of the rebuilt model.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Outcome, Record
-from expert_pool.settings import Learner
+from expert_pool.settings import LearnerName
 from expert_pool.storage.follower import Follower
 from expert_pool.storage.layout import DamagedModelError
 from worker.connections import Connections
@@ -78,7 +78,7 @@ class Service:
         self,
         documents: Sequence[Document],
         *,
-        learner: Learner = "combined",
+        learner: LearnerName = "combined",
         all_scores: bool = False,
         explain: bool = False,
     ) -> list[Prediction]:

@@ -8,7 +8,6 @@ import threading
 import time
 import traceback
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING
 
 from expert_pool.errors import ExpertPoolError, UnavailableError
 from expert_pool.storage import layout
@@ -20,9 +19,6 @@ from expert_pool.storage.versions import changes_untrained, describe_newest, pub
 from worker.connections import Connections
 from worker.monitoring.health import health
 from worker.settings import Settings
-
-if TYPE_CHECKING:
-    from expert_pool.classifier import Classifier
 
 log = logging.getLogger(__name__)
 
@@ -61,20 +57,21 @@ def is_due(head: Head, catalog: Catalog, settings: Settings, now: float) -> bool
     )
 
 
-def retrain_if_stale(store: Store, model: "Classifier | None" = None) -> Catalog | None:
-    return retrain(store, model) if changes_untrained(*layout.read_root(store)) > 0 else None
+def retrain_if_stale(store: Store) -> Catalog | None:
+    return retrain(store) if changes_untrained(*layout.read_root(store)) > 0 else None
 
 
-def retrain(store: Store, model: "Classifier | None" = None) -> Catalog:
-    """Train and publish. `model`, if given, must hold what was last checkpointed, and saves reading it."""
+def retrain(store: Store) -> Catalog:
+    from expert_pool.training import train  # Only the retraining process need load numba.
+
     head, catalog = layout.read_root(store)
     # The revision is read before the window, so that what the scan misses brings on another retrain.
-    revision = model.revision if model else head.summary.revision
+    revision = head.summary.revision
     try:
-        model = model or read_without_pool(store, ["window"])
+        model = read_without_pool(store, ["window"])
         if live := catalog.find(catalog.live):
             model.use(read_version(store, live))
-        return publish(store, model.train(), revision, model.settings)
+        return publish(store, train(model), revision, model.settings)
     except MemoryError:
         raise ExpertPoolError(f"there is too little memory to retrain: {_MEMORY_ADVICE}") from None
 

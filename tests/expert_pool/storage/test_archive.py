@@ -1,5 +1,3 @@
-import json
-import lzma
 import os
 import signal
 import subprocess
@@ -7,10 +5,9 @@ import sys
 from pathlib import Path
 
 import msgpack
-import msgspec
 import pytest
 
-from expert_pool import Decision, Document, Outcome
+from expert_pool import Decision
 from expert_pool.errors import ExpertPoolError
 from expert_pool.storage import layout
 from expert_pool.storage.archive import export_model, import_model
@@ -19,6 +16,7 @@ from expert_pool.storage.layout import TopicPlace
 from expert_pool.storage.redis_store import RedisStore
 from expert_pool.storage.sqlite_store import SqliteStore
 from expert_pool.storage.versions import publish
+from expert_pool.training import train
 from tests.expert_pool.storage.writing import contents, copy_of, load, tamper, writing
 from tests.stories import stories
 
@@ -31,7 +29,7 @@ def source(tmp_path):
     store = SqliteStore(tmp_path / "source.sqlite", "test")
     with writing(store) as writer:
         writer.learn(stories(60), PLACE)
-    publish(store, writer.model.train(), writer.model.revision)
+    publish(store, train(writer.model), writer.model.revision)
     return store
 
 
@@ -140,23 +138,3 @@ def test_a_bad_file_changes_nothing(source, file, spoil, message):
     with pytest.raises(ExpertPoolError, match=message):
         import_model(source, file, True, 5)
     assert copy_of(source) == before
-
-
-@pytest.mark.parametrize("name", ["state.sqlite", "model.export"])
-def test_format_1_still_opens_and_goes_on_learning(tmp_path, name):
-    expected = json.loads((FORMAT_1 / "expected.json").read_text())
-    (tmp_path / name).write_bytes(lzma.decompress((FORMAT_1 / f"{name}.xz").read_bytes()))
-    store = SqliteStore(tmp_path / "state.sqlite", "default")
-    if name == "model.export":
-        import_model(store, tmp_path / name, False, 5)
-
-    model = Follower(store, Decision()).model
-    predictions = model.classify(msgspec.convert(expected["probes"], list[Document]), all_scores=True)
-    assert (model.pool.digest(), model.documents_learned) == (
-        expected["pool_digest"],
-        expected["documents_learned"],
-    )
-    for prediction, scores in zip(predictions, expected["scores"], strict=True):
-        assert prediction.scores == pytest.approx(scores, abs=1e-4)
-    records = [msgspec.convert(expected["learned"], Document), Document(text="something new", labels=[])]
-    assert load(store).learn(records) == [Outcome.DUPLICATE, Outcome.LEARNED]

@@ -79,7 +79,7 @@ def test_the_store_stays_within_a_few_times_the_pool(store):
             writer.learn(at_random(stories(40, 40 * turn)))
     stored = sum(len(value) for name in (layout.PAGES, layout.CHANGES) for _, value in store.scan(name))
     assert writer.journal.head.first > 50
-    assert stored < 3 * writer.model.pool.packed_bytes
+    assert stored < 3 * sum(len(writer.model.pool.pack_page(page)) for page in range(1024))
 
 
 @pytest.mark.parametrize("overtake_at", ["pages", "window"])

@@ -1,5 +1,3 @@
-import dataclasses
-
 import pytest
 from msgspec.structs import replace
 
@@ -8,6 +6,7 @@ from expert_pool.errors import ExpertPoolError
 from expert_pool.storage import layout, versions
 from expert_pool.storage.follower import Follower
 from expert_pool.storage.sqlite_store import SqliteStore
+from expert_pool.training import train
 from expert_pool.version_info import Comparison
 from tests.expert_pool.storage.writing import tamper, writing
 from tests.stories import stories
@@ -22,13 +21,11 @@ def store(tmp_path):
 def version(store):
     with writing(store) as writer:
         writer.learn(stories(60))
-    return writer.model.train()
+    return train(writer.model)
 
 
 def worse(version):
-    return dataclasses.replace(
-        version, info=replace(version.info, comparison=Comparison(100, 0.2, 0.9, True))
-    )
+    return replace(version, info=replace(version.info, comparison=Comparison(100, 0.2, 0.9, True)))
 
 
 def live_number(follower):

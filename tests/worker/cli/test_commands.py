@@ -169,8 +169,17 @@ def test_a_mistyped_model_is_not_made_by_changing_it(taught):
 def test_the_advice_at_the_limit_on_labels_works(cli):
     cli("labels", "declare", "a")
     cli("learn", "--max-labels=1", records=[Document(text="one", labels=["a"])])
+    assert "retire some, or raise --max-labels" in cli("labels", "declare", "b", status=1).stderr
     cli("labels", "retire", "a")
-    assert "retired ones too: raise --max-labels" in cli("labels", "declare", "b", status=1).stderr
+    cli("labels", "declare", "b")
+
+
+def test_many_labels_are_retired_at_once(taught):
+    taught("learn", records=[Document(text="junk", labels=[f"junk {number}" for number in range(50)])])
+    partly = taught("labels", "retire", "junk 1", "junk 2", "none", status=1).stderr
+    assert "retired 2 labels" in partly and "1 name matched no label" in partly
+    assert "retired 48 labels" in taught("labels", "retire", "--rarer-than=2").stderr
+    assert json.loads(taught("labels", "--json").stdout).keys() == {"grain", "oil", "sport"}
 
 
 @pytest.mark.parametrize("command", ["learn", "send"])

@@ -10,6 +10,10 @@ import pytest
 from msgspec.structs import replace
 
 from expert_pool import Document
+from expert_pool.errors import UnavailableError
+from expert_pool.storage.versions import publish
+from expert_pool.training import train
+from tests.expert_pool.storage.writing import load
 from tests.stories import at_random, stories
 
 WORD = "zygomorphic"
@@ -114,3 +118,11 @@ def test_with_kafka_it_says_what_remains(cli, kafka_hosts, model_name, state):
     assert "deleted 11 records" in cli("purge", *kafka).stderr
     cli("run", "--until-idle", "--role=learner", *kafka)
     assert cli("status", "--json", *kafka).json()[0]["documents_learned"] == 11
+
+
+def test_a_retrain_that_began_before_the_forget_is_not_kept(cli, connections):
+    cli("learn", records=stories(30))
+    earlier = load(connections.store)
+    cli("forget", "story-0")
+    with pytest.raises(UnavailableError, match="forgotten"):
+        publish(connections.store, train(earlier), earlier.revision)

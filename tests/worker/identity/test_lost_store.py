@@ -12,7 +12,6 @@ from expert_pool.storage.lease import LEARNER, Lease
 from tests.expert_pool.storage.writing import copy_of, put_back, writing
 from tests.stories import stories
 from tests.waiting import eventually
-from worker.identity.binding import register_import
 from worker.roles import learning
 from worker.roles.service import Service
 
@@ -95,7 +94,6 @@ def test_an_import_is_not_silently_undone_by_losing_the_store(command, connectio
     command("learn", records=stories(9))
     replica = copy_of(connections.store)
     command("import", "--replace", saved)
-    register_import(connections, read_root(connections.store)[0].topic)
     put_back(connections.store, replica)
     assert "was replaced" in command(*LEARN, status=1).stderr
     flush()

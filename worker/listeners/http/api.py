@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from expert_pool.records import Document, Record
-from expert_pool.settings import Learner
+from expert_pool.settings import LearnerName
 from worker.listeners.async_service import AsyncService, Question
 from worker.listeners.http import bodies, schema
 from worker.listeners.options import ListenerOptions
@@ -51,7 +51,11 @@ class _Routes:
         self._options = options
 
     async def classify(
-        self, request: Request, learner: Learner = "combined", all_scores: bool = False, explain: bool = False
+        self,
+        request: Request,
+        learner: LearnerName = "combined",
+        all_scores: bool = False,
+        explain: bool = False,
     ) -> Response:
         """One document gives one prediction, and a list gives a list in its order. Nothing is stored."""
         asked = await self._read(request, bodies.documents_to_classify)
@@ -68,7 +72,7 @@ class _Routes:
             turns.append(msgspec.json.encode(predictions)[1:-1])  # As objects they take far more memory.
         return Response(b"[%s]" % b",".join(turns), media_type=bodies.JSON)
 
-    async def explain(self, request: Request, learner: Learner = "combined") -> Response:
+    async def explain(self, request: Request, learner: LearnerName = "combined") -> Response:
         """Classify, and give the phrases, rules and words behind each label's score."""
         return await self.classify(request, learner, explain=True)
 

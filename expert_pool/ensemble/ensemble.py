@@ -1,0 +1,190 @@
+"""Some experts and their combiner, for one set of labels and one version."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from expert_pool.ensemble import combiner, thresholds
+from expert_pool.ensemble.fitting import commonness
+from expert_pool.ensemble.version import ModelVersion
+from expert_pool.examples.taxonomy import Labels
+from expert_pool.examples.truth import NOT_JUDGED, YES
+from expert_pool.experts.interface import LEAST_CHANCE, Expert, Floats, Lessons, OnlineExpert, Signal
+from expert_pool.features.featurizer import Features
+from expert_pool.predictions import Explanation
+from expert_pool.settings import LEARNERS, Decision, InvalidSettingError, LearnerName
+
+BASELINE = Signal("baseline", 0.6, spread=1.0)
+LEAD = " lead"  # Ends the name of a signal's lead.
+_ROUNDING = 1e-5
+_USUAL = Decision()
+
+
+class Ensemble:
+    def __init__(
+        self,
+        online: Collection[Expert],
+        fitted: Sequence[Expert],
+        labels: Labels,
+        version: ModelVersion | None,
+    ) -> None:
+        """`fitted` are the version's experts."""
+        self.experts, self.labels, self.version = [*online, *fitted], labels, version
+        self._places = labels.places_in(version.labels if version else labels.numbers[:0])
+        self._known = np.flatnonzero(self._places >= 0)  # The columns that the version knows.
+        self._cuts: tuple[Decision, dict[LearnerName, Floats]] = (_USUAL, {})
+        self._spans: list[tuple[Expert, slice]] = []
+        self.signals: list[Signal] = []  # Each expert's, then the leads, then the baseline.
+        for expert in self.experts:
+            expert.use_labels(labels)
+            self._spans.append((expert, slice(len(self.signals), len(self.signals) + len(expert.signals))))
+            self.signals += expert.signals
+        rows = [(-1, signal.overrides) for signal in self.signals]
+        for row, signal in enumerate(self.signals[:]):
+            if signal.lead is not None:
+                self.signals.append(Signal(signal.name + LEAD, signal.lead, spread=signal.spread))
+                rows.append((row, False))
+        self.signals.append(BASELINE)
+
+        prior = np.array([*self.prior_weights(online), 0, 0], np.float32)[:, None]
+        weights, fit = prior.repeat(len(labels.numbers), 1), version.combiner if version else None
+        weights[:-2, self._known] = np.array(self.prior_weights(self.experts))[:, None]
+        if version and fit:
+            pairs = [fit.weights.get(signal.name, (0, 0)) for signal in self.signals]
+            base, slope = np.array([*pairs, *((bend, 0) for bend in fit.bends)]).T[..., None]
+            weights[:, self._known] = base + slope * commonness(version.log_priors[self._places[self._known]])
+        # A label that is new to the version must not move the others' scores.
+        rivals = self._known if len(self._known) else np.arange(len(labels.numbers))
+        self._combiner = combiner.Combiner(
+            np.array(rows, combiner.ROW), weights, prior - weights, np.zeros(len(labels.numbers), np.float32),
+            weights.copy(), fit.knees if fit else (0.0, 0.0), rivals,
+        )  # fmt: skip
+
+    def prior_weights(self, awake: Collection[Expert]) -> list[float]:
+        """By signal, before any fit. The `awake` experts that could decide alone have equal shares."""
+        deciding = [expert for expert in awake if any(signal.weight for signal in expert.signals)]
+        names = {BASELINE.name, *(signal.name for expert in deciding for signal in expert.signals)}
+        return [one.weight * (one.name.removesuffix(LEAD) in names) / len(deciding) for one in self.signals]
+
+    @property
+    def shrinkage(self) -> Floats:
+        """All that the combiner has learned since the version was fitted, by the version's column."""
+        shrinkage = np.zeros(len(self.version.labels) if self.version else 0, np.float32)
+        shrinkage[self._places[self._known]] = self._combiner.shrinkage[self._known]
+        return shrinkage
+
+    @shrinkage.setter
+    def shrinkage(self, shrinkage: Floats) -> None:
+        state = self._combiner
+        state.shrinkage[self._known] = shrinkage[self._places[self._known]] if len(shrinkage) else 0
+        state.weights[:] = state.fitted + state.shrinkage * state.to_prior
+
+    def score(self, features: Features) -> tuple[Floats, Floats]:
+        """The signals, as `[row, document, column]`, and the combined log-odds."""
+        signals, log_odds = self._room_for(features)
+        for expert, rows in self._spans:
+            expert.score(features, signals[rows])
+        combiner.combine(self._combiner, signals, log_odds)
+        return signals, log_odds
+
+    def learn(self, lessons: Lessons) -> tuple[Floats, Floats]:
+        """Returns what `score` would have for each document, just before it was learned."""
+        signals, log_odds = self._room_for(lessons.features)
+        for expert, rows in self._spans:
+            if isinstance(expert, OnlineExpert):
+                expert.learn(lessons, signals[rows])
+            else:
+                expert.score(lessons.features, signals[rows])
+        # The experts have seen a relabelled or replayed document before, so it is no fair test of them.
+        fair = lessons.truth * lessons.is_new[:, None] if len(self._known) else lessons.truth[:0]
+        label_counts = np.array([lesson.label_count for lesson in lessons.items], np.int64)
+        combiner.combine_and_learn(self._combiner, signals, log_odds, label_counts, fair)
+        wrong = ((log_odds > self._usual_cut) != (lessons.truth == YES)) & (lessons.truth != NOT_JUDGED)
+        for expert in self.experts:
+            if isinstance(expert, OnlineExpert):
+                expert.learn_mistakes(lessons, wrong)
+        return signals, log_odds
+
+    def log_odds_of(self, learner: LearnerName, signals: Floats, combined: Floats) -> Floats:
+        """Only the combined ones are calibrated."""
+        if learner == "combined":
+            return combined
+        expert, rows = self._named(learner)
+        is_awake = isinstance(expert, OnlineExpert) or self._places >= 0
+        alone = expert.log_odds_alone(signals[rows]) if expert else combined
+        return np.where(is_awake, alone, np.float32(np.log(LEAST_CHANCE)))
+
+    def cuts(self, decision: Decision, learner: LearnerName) -> Floats:
+        """Each column's threshold, as log-odds."""
+        if decision is not self._cuts[0]:
+            self._cuts = (decision, {})
+        if learner not in self._cuts[1]:
+            calibration, default = self.version.calibration if self.version else None, thresholds.USUAL
+            if learner != "combined":
+                calibration, default = None, (self._named(learner)[0] or Expert).threshold_alone
+            self._cuts[1][learner] = _logit(
+                thresholds.for_decision(decision, self.labels, calibration, default)
+            )
+        return self._cuts[1][learner]
+
+    def explain(
+        self,
+        features: Features,
+        signals: Floats,
+        log_odds: Floats,
+        learner: LearnerName,
+        document: int,
+        column: int,
+    ) -> Explanation:
+        verdict, state = log_odds.item(document, column), self._combiner
+        why = Explanation({learner: verdict}, [], [], [], [])
+        weights = [float(signal.name == learner) for signal in self.signals]
+        if learner == "combined":
+            weights = state.weights[:, column].tolist()
+            why.log_odds = self._parts(signals[:, document, column].tolist(), weights, verdict)
+            for row, lead_of in enumerate(state.rows["lead_of"].tolist()):
+                if lead_of >= 0:  # A lead moves with its own signal.
+                    weights[lead_of] += weights[row]
+        for expert, rows in self._spans:
+            if learner in ("combined", expert.name) and (
+                isinstance(expert, OnlineExpert) or self._places[column] >= 0
+            ):
+                expert.explain(features, document, column, weights[rows], why)
+        return why
+
+    def _parts(self, values: list[float], weights: list[float], verdict: float) -> dict[str, float]:
+        parts = {BASELINE.name: weights[len(values)]}
+        for signal, value, weight in zip(self.signals, values, weights, strict=False):
+            name = signal.name.removesuffix(LEAD)
+            parts[name] = parts.get(name, 0) + value * weight
+        total = sum(parts.values())
+        bends = zip(self._combiner.knees, weights[-2:], strict=True)
+        parts["calibration"] = sum(bend * max(total - knee, 0) for knee, bend in bends)
+        for signal, value in zip(self.signals, values, strict=False):
+            if signal.overrides and value == verdict != 0:
+                parts[signal.name] = verdict - sum(parts.values())
+        return {name: share for name, share in parts.items() if abs(share) > _ROUNDING}
+
+    @property
+    def _usual_cut(self) -> float:
+        threshold = (
+            self.version.calibration.threshold
+            if self.version and self.version.calibration
+            else thresholds.USUAL
+        )
+        return float(np.log(threshold / (1 - threshold)))
+
+    def _named(self, learner: LearnerName) -> tuple[Expert | None, slice]:
+        """None for a batch expert that has yet to be fitted."""
+        found = next((span for span in self._spans if span[0].name == learner), None)
+        if not found and learner not in LEARNERS:
+            raise InvalidSettingError(f"the learner must be one of {', '.join(LEARNERS)}, not {learner!r}")
+        return found or (None, slice(0))
+
+    def _room_for(self, features: Features) -> tuple[Floats, Floats]:
+        room = np.empty((len(self.signals), len(features.starts) - 1, len(self._places)), np.float32)
+        return room[:-1], room[-1]
+
+
+def _logit(probabilities: Floats) -> Floats:
+    return np.log(probabilities / np.maximum(1 - probabilities, 1e-9))

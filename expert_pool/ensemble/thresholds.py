@@ -1,0 +1,60 @@
+"""The probability above which each label is given."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expert_pool.ensemble.version import Calibration
+from expert_pool.examples.taxonomy import Labels
+from expert_pool.settings import Decision
+
+USUAL = 0.4  # For the combined verdict, until there are held-out documents to learn one from.
+_CASES_TO_TRUST = 10  # With fewer held-out verdicts than this, the probabilities count for more.
+
+
+def best_for_f1(right: NDArray[np.bool_], positives: int) -> float:
+    """From held-out verdicts, highest first.
+
+    With calibrated probabilities the best cut is half the best F1 (Lipton et al., 2014), which is far
+    steadier than the place of the peak.
+    """
+    best_f1 = (2 * right.cumsum() / (np.arange(1, len(right) + 1) + positives)).max(initial=0)
+    return float((best_f1 / 2 * positives + USUAL * _CASES_TO_TRUST) / (positives + _CASES_TO_TRUST))
+
+
+def for_precision(probabilities: NDArray[np.float32], right: NDArray[np.bool_], target: float) -> float:
+    """The lowest cut at which held-out verdicts, highest first, keep a precision.
+
+    Never above the target itself, at which even the least likely label given meets it.
+    """
+    counts = np.arange(1, len(right) + 1)
+    expected = (right.cumsum() + _CASES_TO_TRUST * probabilities.cumsum() / counts) / (
+        counts + _CASES_TO_TRUST
+    )
+    return float(probabilities[expected >= target].min(initial=target))
+
+
+def for_decision(
+    decision: Decision,
+    labels: Labels,
+    calibration: Calibration | None,
+    default: float,
+) -> NDArray[np.float32]:
+    def chosen(loss_ratio: float | None, precision: float | None, number: int | None) -> float | None:
+        if loss_ratio:
+            return 1 / (1 + loss_ratio)
+        if not precision or calibration is None:
+            return precision
+        cases = slice(None) if number is None else calibration.labels == number
+        return for_precision(calibration.probabilities[cases], calibration.right[cases], precision)
+
+    usual = chosen(decision.loss_ratio, decision.target_precision, None) or (
+        calibration.threshold if calibration else default
+    )
+    ratios, precisions = decision.label_loss_ratios, decision.label_target_precisions
+    return np.array(
+        [
+            chosen(ratios.get(name), precisions.get(name), number) or usual
+            for name, number in zip(labels.names, labels.numbers, strict=True)
+        ],
+        np.float32,
+    )

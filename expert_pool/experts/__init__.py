@@ -1,0 +1,1 @@
+"""The learners. `interface` says what each must do, and `registry` lists them."""

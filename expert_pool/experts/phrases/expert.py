@@ -1,0 +1,145 @@
+"""The pool as an expert: which of its labels is which, and what it knows of each."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from expert_pool.examples.example import Example
+from expert_pool.examples.taxonomy import Labels
+from expert_pool.experts.interface import Floats, Lessons, OnlineExpert, Signal, strongest_phrases
+from expert_pool.experts.phrases.learning import learn
+from expert_pool.experts.phrases.pool import Pool
+from expert_pool.experts.phrases.table import CELL
+from expert_pool.experts.phrases.update import AWAKE, HISTORY
+from expert_pool.experts.phrases.voting import LINEAR, ODDS, read_cells, vote
+from expert_pool.features.featurizer import Features, Featurizer
+from expert_pool.features.phrases import EXPERT
+from expert_pool.predictions import Evidence, Explanation
+from expert_pool.presets import PRESETS
+from expert_pool.settings import MAX_LABELS, ModelSettings
+
+_MOST_UNUSED_LABELS = 32  # Taking their cells out means storing the whole pool again, so it waits for a few.
+
+
+class PoolState(Struct, array_like=True):
+    """What a pool holds besides its phrases."""
+
+    generation: int
+    clock: list[int]
+    history: list[Any]  # Rows of HISTORY.
+
+
+class SleepingExperts(OnlineExpert):
+    name = "sleeping-experts"
+    signals = (Signal("sleeping-experts", 1.6, lead=1.0), Signal("linear", 2.3))
+    state_type = PoolState
+
+    def __init__(self, settings: ModelSettings, earlier: Mapping[str, OnlineExpert]) -> None:
+        self.pool = Pool()
+        self._history = np.zeros(0, HISTORY)  # By the label of a cell. Some may no longer be in use.
+        self.configure(settings)
+
+    def configure(self, settings: ModelSettings) -> None:
+        self.settings, bound = settings, (settings.pool_megabytes or np.inf) * 2.0**20
+        self.policy = PRESETS[settings.preset].policy._replace(beta=float(settings.beta), bound_bytes=bound)
+
+    def use_labels(self, labels: Labels) -> None:
+        """Labels that are new to the pool get the next places, and their history with the next lesson."""
+        self.labels, self._places = labels, labels.places_in(self._history["number"])
+        is_new = self._places < 0
+        self._places[is_new] = len(self._history) + np.arange(is_new.sum())
+        self._width = len(self._history) + int(is_new.sum())
+
+    def score(self, features: Features, out: Floats) -> None:
+        slots, cells = self.pool.table[:2]
+        scratch = np.empty(features.longest + 1, np.int64), self._totals()
+        vote(slots, cells, self.policy, self._places, features.starts, features.phrases, *scratch, out)
+
+    def learn(self, lessons: Lessons, out: Floats) -> None:
+        pool, features, done = self.pool, lessons.features, 0
+        if self._width > len(self._history):
+            self._add_labels()
+        if self._width - len(self._places) >= min(
+            _MOST_UNUSED_LABELS, MAX_LABELS + 1 - self.settings.max_labels
+        ):
+            pool.keep_labels(self._places)
+            self._history = self._history[self._places]
+            self.use_labels(self.labels)
+        batch, longest = (features.starts, features.phrases, lessons.truth, lessons.is_new), features.longest
+        scratch = (
+            np.empty(longest, np.int64),
+            np.empty_like(self._places),
+            np.empty(longest, AWAKE),
+            self._totals(),
+        )
+        while True:
+            done, cells = learn(
+                pool.table, self.policy, self._history, self._places, batch, done, scratch, out
+            )
+            if done == len(lessons.truth):
+                return pool.reclaim()
+            pool.make_room(longest, cells)
+
+    def clear(self) -> None:
+        self.pool.clear()
+        self._history["positives"] = self._history["skipped"] = 0
+
+    def explain(
+        self, features: Features, document: int, column: int, weights: Sequence[float], why: Explanation
+    ) -> None:
+        places = features.places_of(document)
+        cells, votes = (
+            self.cells(features.phrases["key"][places], column),
+            features.phrases["roles"][places] & EXPERT,
+        )
+        yes, no, policy = cells["yes"] * votes, cells["no"] * votes, self.policy
+        # log(yes / no) is shared out in proportion to what each phrase adds to yes - no.
+        for_it, against = float(yes.sum()) + policy.prior_yes, float(no.sum()) + policy.prior_no
+        is_even = abs(for_it - against) < 1e-6 * for_it
+        slope = 1 / for_it if is_even else math.log(for_it / against) / (for_it - against)
+        pulls = weights[ODDS] * slope * (yes - no) + weights[LINEAR] * cells["linear"] * votes
+        why.phrases_for += strongest_phrases(features, places.start, pulls)
+        why.phrases_against += strongest_phrases(features, places.start, pulls, -1)
+
+    def top_phrases(self, examples: Sequence[Example], column: int, limit: int) -> list[Evidence]:
+        """The phrases of some examples that most favour a label. The pool has only their hashes."""
+        found: dict[str, float] = {}
+        for _, features in Featurizer(self.settings).batches(examples):
+            keys, places = np.unique(features.phrases["key"], return_index=True)
+            cells, pulls = self.cells(keys, column), np.zeros(len(features.phrases), np.float32)
+            pulls[places] = cells["yes"] - cells["no"]
+            found |= {
+                phrase.text: phrase.weight for phrase in strongest_phrases(features, 0, pulls, 1, limit)
+            }
+        return [Evidence(*pair) for pair in sorted(found.items(), key=lambda pair: -pair[1])[:limit]]
+
+    def cells(self, keys: np.ndarray, column: int) -> np.ndarray:
+        """The cell of one label for each key, or zeros where it sleeps."""
+        found = np.zeros(len(keys), CELL)
+        read_cells(*self.pool.table[:2], self.policy, keys.copy(), self._places[column], found)
+        return found
+
+    def state(self) -> PoolState:
+        return PoolState(self.pool.generation, self.pool.clock.tolist(), self._history.tolist())
+
+    def restore(self, state: PoolState) -> None:
+        self.pool.generation, self._history = (
+            state.generation,
+            np.array(list(map(tuple, state.history)), HISTORY),
+        )
+        self.pool.clock[:] = state.clock
+
+    def _add_labels(self) -> None:
+        is_new = self._places >= len(self._history)
+        added = np.zeros(is_new.sum(), HISTORY)
+        added["number"], added["skipped"] = (
+            self.labels.numbers[is_new],
+            self.pool.lesson_count * (self.labels.since[is_new] > 0),
+        )
+        self._history = np.append(self._history, added)
+
+    def _totals(self) -> np.ndarray:
+        return np.empty(max(self._width, self.pool.label_limit), CELL)

@@ -1,1 +1,0 @@
-"""What a model remembers of its documents and labels, and what each new record does to that."""

@@ -1,0 +1,293 @@
+"""A model's state, and the two things that every role does with it: learn and classify."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, cast
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from expert_pool.ensemble.combiner import sigmoid
+from expert_pool.ensemble.ensemble import Ensemble
+from expert_pool.ensemble.predicting import predict
+from expert_pool.ensemble.quality import QualityCounts
+from expert_pool.ensemble.version import ModelVersion, decode, encode, typed_states
+from expert_pool.errors import ExpertPoolError
+from expert_pool.examples.store import Examples, ExamplesState, Lesson
+from expert_pool.examples.taxonomy import Labels
+from expert_pool.examples.tracked import TrackedTable
+from expert_pool.experts.interface import BatchExpert, Floats
+from expert_pool.experts.online import lesson_batches, new_online_experts, relearn
+from expert_pool.experts.phrases.expert import SleepingExperts
+from expert_pool.experts.ripper.expert import Ripper
+from expert_pool.experts.ripper.rules import Rule
+from expert_pool.features.featurizer import Featurizer
+from expert_pool.predictions import Evidence, Prediction
+from expert_pool.presets import PRESETS
+from expert_pool.records import (
+    AnyInstruction,
+    DeclareLabel,
+    Document,
+    Forget,
+    Outcome,
+    Rebuild,
+    Record,
+    RenameLabel,
+    check_classifiable,
+    check_learnable,
+    checked,
+)
+from expert_pool.settings import FIXED_SETTINGS, Decision, InvalidSettingError, LearnerName, ModelSettings
+
+WARM_DOCUMENTS = 10
+_MOST_PENDING = 2048  # Lessons gathered before the experts are handed them.
+_EXAMPLES_FOR_PHRASES = 2000
+_NO_SHRINKAGE = np.zeros(0, np.float32)
+
+
+class State(Struct):
+    """All but the pool's phrases and the tables, which are stored a few changes at a time."""
+
+    settings: ModelSettings
+    examples: ExamplesState
+    experts: dict[str, Any]
+    shrinkage: tuple[float, np.ndarray]  # With the `trained_at` of the version that it was learned for.
+    outcomes: dict[str, int]
+
+
+class Model:
+    """Not for two threads at once."""
+
+    def __init__(self, settings: ModelSettings | None = None, decision: Decision | None = None) -> None:
+        settings = settings or ModelSettings()
+        self.decision = decision or Decision()
+        self.examples = Examples(settings)
+        self.version: ModelVersion | None = None
+        self.outcomes: dict[str, int] = Counter()
+        self.tables: dict[str, TrackedTable[Any]] = {
+            "window": self.examples.window,
+            "ledger": self.examples.ledger,
+        }
+        self._online = new_online_experts(settings)
+        self._fitted: list[BatchExpert] = []
+        for expert in self._online.values():
+            self.tables |= expert.tables
+        self._phrases = cast(SleepingExperts, self._online[SleepingExperts.name])
+        self.pool = self._phrases.pool
+        self._featurizer, self._shrinkage = Featurizer(settings), (0.0, _NO_SHRINKAGE)
+        self._quality: QualityCounts | None = None
+        self._cached: tuple[int, Ensemble] | None = None
+
+    # Learning.
+
+    def learn(self, records: Iterable[Record]) -> list[Outcome]:
+        """Apply labelled documents and instructions in order. If one is invalid, none is applied."""
+        records, examples, now = checked(records, check_learnable), self.examples, time.time()
+        replay = examples.state.replay if PRESETS[self.settings.preset].replays else None
+        outcomes: list[Outcome] = []
+        lessons: list[Lesson] = []
+        for record in records:
+            if not isinstance(record, Document):
+                self._teach(lessons)
+                outcomes.append(self._obey(record))
+                continue
+            outcome, lesson = examples.admit(record, now)
+            outcomes.append(outcome)
+            if lesson:
+                lessons.append(lesson)
+                if replay and (older := replay.after(lesson.example, examples.window)):
+                    lessons += [Lesson(example, lesson.label_count) for example in older]
+                if len(lessons) >= _MOST_PENDING:
+                    self._teach(lessons)
+        self._teach(lessons)
+        for outcome, count in Counter(outcomes).items():
+            self.outcomes[outcome.value] += count
+        return outcomes
+
+    def use(self, version: ModelVersion | None) -> None:
+        self.version, self._fitted, self._cached = version, version.batch_experts() if version else [], None
+
+    def _teach(self, lessons: list[Lesson]) -> None:
+        """Empties the list."""
+        if not lessons:
+            return
+        ensemble = self.ensemble
+        for batch in lesson_batches(lessons, ensemble.labels, self._featurizer):
+            verdicts = ensemble.learn(batch)
+            if self._quality:
+                self._quality.add(ensemble, self.decision, batch, *verdicts)
+        lessons.clear()
+        if self.version:
+            self._shrinkage = self.version.info.trained_at, ensemble.shrinkage
+
+    def _obey(self, instruction: AnyInstruction) -> Outcome:
+        examples, taxonomy = self.examples, self.examples.state.taxonomy
+        if isinstance(instruction, Forget):
+            forgotten = examples.forget(instruction)
+            for table in self.tables.values():
+                for identity in filter(table.get, forgotten):
+                    table.pop(identity)
+            return Outcome.FORGOTTEN if forgotten else Outcome.UNKNOWN_ID
+        if isinstance(instruction, Rebuild):
+            relearn(self._online.values(), examples.shuffled(), self.ensemble.labels, self._featurizer)
+            return Outcome.APPLIED
+        if isinstance(instruction, RenameLabel):
+            return taxonomy.rename(instruction.label, instruction.to, self.settings.max_labels)
+        if isinstance(instruction, DeclareLabel):
+            return examples.declare(instruction.label)
+        return taxonomy.retire(instruction.label, self.settings.max_labels)
+
+    # Classifying.
+
+    def classify(
+        self,
+        documents: Iterable[Document],
+        *,
+        learner: LearnerName = "combined",
+        all_scores: bool = False,
+        explain: bool = False,
+    ) -> list[Prediction]:
+        documents, ensemble, warming_up = (
+            checked(documents, check_classifiable),
+            self.ensemble,
+            self.warming_up,
+        )
+        predictions: list[Prediction] = []
+        for part, features in self._featurizer.batches(documents):
+            predictions += predict(
+                ensemble, self.decision, documents[part], features, learner, all_scores, explain, warming_up
+            )
+        return predictions
+
+    def scores(self, documents: Iterable[Document], learner: LearnerName = "combined") -> Floats:
+        """Every probability, as `[document, label]` in the order of `labels`."""
+        documents, ensemble = checked(documents, check_classifiable), self.ensemble
+        scores = np.empty((len(documents), len(ensemble.labels.numbers)), np.float32)
+        for part, features in self._featurizer.batches(documents):
+            scores[part] = sigmoid(ensemble.log_odds_of(learner, *ensemble.score(features)))
+        return scores
+
+    def thresholds(self, learner: LearnerName = "combined") -> Floats:
+        """The score above which each label is given."""
+        return sigmoid(self.ensemble.cuts(self.decision, learner)).astype(np.float32)
+
+    @property
+    def ensemble(self) -> Ensemble:
+        taxonomy = self.examples.state.taxonomy
+        if not self._cached or self._cached[0] != taxonomy.edits:
+            ensemble = Ensemble(self._online.values(), self._fitted, Labels(taxonomy.labels), self.version)
+            self._cached = taxonomy.edits, ensemble
+            self._shrink(ensemble)
+        return self._cached[1]
+
+    def _shrink(self, ensemble: Ensemble) -> None:
+        """A follower may hear of a version's shrinkage before it has the version, or after."""
+        trained_at, shrinkage = self._shrinkage
+        ensemble.shrinkage = (
+            shrinkage if self.version and self.version.info.trained_at == trained_at else _NO_SHRINKAGE
+        )
+
+    # What has been learned.
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self.examples.settings
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.label_counts)
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        return {label.name: label.count for label in self.examples.state.taxonomy.labels.values()}
+
+    @property
+    def documents_learned(self) -> int:
+        """Distinct documents, less those forgotten."""
+        return self.examples.state.documents
+
+    @property
+    def revision(self) -> int:
+        """Rises with each change that a retrain would see."""
+        return self.examples.state.revision
+
+    @property
+    def warming_up(self) -> str | None:
+        """What the model still lacks, if anything."""
+        documents, labels = self.documents_learned, self.examples.state.taxonomy.labels.values()
+        if not documents:
+            return "no labelled documents yet"
+        for label in labels:
+            if 0 < label.count < documents:
+                return f"only {documents} labelled documents so far" if documents < WARM_DOCUMENTS else None
+        everywhere = [label.name for label in labels if label.count]
+        return (
+            f"no examples without the label {everywhere[0]!r} yet"
+            if everywhere
+            else "no examples with a label yet"
+        )
+
+    def top_phrases(self, label: str, limit: int = 20) -> list[Evidence]:
+        """The phrases that most favour a label, among those of its recent examples."""
+        if (number := self.examples.state.taxonomy.numbers.get(label)) is None:
+            raise ExpertPoolError(f"the model has no label {label!r}")
+        examples = [
+            example for example in reversed(self.examples.window.entries.values()) if number in example.yes
+        ]
+        return self._phrases.top_phrases(
+            examples[:_EXAMPLES_FOR_PHRASES], self.ensemble.labels.columns[number], limit
+        )
+
+    def rules(self) -> dict[str, list[Rule]]:
+        ripper = next((expert for expert in self.ensemble.experts if isinstance(expert, Ripper)), None)
+        return {name: ripper.rules_of(column) if ripper else [] for column, name in enumerate(self.labels)}
+
+    def take_quality(self) -> NDArray[np.int64]:
+        """See `QualityCounts.take`. Counting begins with the first call."""
+        self._quality = self._quality or QualityCounts(self.ensemble.labels)
+        return self._quality.take(self.ensemble.labels)
+
+    # Storing.
+
+    def configure(self, settings: ModelSettings) -> None:
+        for name in FIXED_SETTINGS if self.pool.phrase_count else ():
+            if (stored := getattr(self.settings, name)) != (wanted := getattr(settings, name)):
+                raise InvalidSettingError(
+                    f"this model was learned with {name} {stored!r}, which cannot become {wanted!r}: "
+                    "leave the setting out, or start another model"
+                )
+        self._set(settings)
+        self.pool.thin_to(self._phrases.policy.bound_bytes)
+
+    def track_changes(self) -> None:
+        self.pool.track_changes()
+        for table in self.tables.values():
+            table.track_changes()
+
+    def state(self) -> bytes:
+        experts = {name: expert.state() for name, expert in self._online.items()}
+        return encode(
+            State(self.settings, self.examples.state, experts, self._shrinkage, dict(self.outcomes))
+        )
+
+    def restore_state(self, data: bytes) -> None:
+        """Into a new model, or a later state of the same one."""
+        state: State = decode(data, State)
+        self._set(state.settings)
+        self.examples.state, self._shrinkage, self.outcomes = (
+            state.examples,
+            state.shrinkage,
+            Counter(state.outcomes),
+        )
+        for name, own in typed_states(state.experts).items():
+            self._online[name].restore(own)
+        if self._cached:
+            self._shrink(self._cached[1])
+
+    def _set(self, settings: ModelSettings) -> None:
+        if settings != self.settings:
+            self.examples.settings, self._featurizer = settings, Featurizer(settings)
+            for expert in self._online.values():
+                expert.configure(settings)

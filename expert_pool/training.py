@@ -1,0 +1,180 @@
+"""Making a version: the batch experts, and a combiner fitted on documents that no expert had seen.
+
+For each held-out slice of the window, fresh experts of every kind learn the rest and score the slice with
+the code that serves users. So one retrain is enough, in whatever order the labels came.
+"""
+
+import math
+import time
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from expert_pool.ensemble import fitting, thresholds
+from expert_pool.ensemble.combiner import sigmoid
+from expert_pool.ensemble.ensemble import LEAD, Ensemble
+from expert_pool.ensemble.version import Calibration, CombinerFit, ModelVersion
+from expert_pool.examples.taxonomy import Labels
+from expert_pool.examples.truth import NOT_JUDGED, YES, SparseTruth
+from expert_pool.experts.interface import BatchExpert, Floats, Signal
+from expert_pool.experts.online import new_online_experts, relearn
+from expert_pool.experts.registry import EXPERTS
+from expert_pool.experts.training_set import TrainingSet
+from expert_pool.features.featurizer import Featurizer
+from expert_pool.model import Model
+from expert_pool.settings import Decision
+from expert_pool.version_info import Comparison, VersionInfo
+
+_SLICES = 5
+_ENOUGH_HELD_OUT = 3500
+_CANDIDATES = 12  # Of a document's labels, the likeliest. The rest would only slow the fit.
+_LEAST_KEPT = 0.02  # Held-out verdicts under this probability bear on no target precision.
+_CLEARLY_WORSE_F1, _CLEARLY_WORSE_T = 0.05, 3.0
+_UNPUBLISHED = VersionInfo(trained_at=-1, seconds=0, documents=0, revision=0, labels=0, rules=0)
+
+
+class Cases(NamedTuple):
+    """Held-out documents, each with its candidate labels."""
+
+    documents: NDArray[np.int64]
+    numbers: NDArray[np.int64]
+    signals: Floats
+    log_priors: Floats
+    applies: NDArray[np.bool_]
+
+
+def train(model: Model, without: Collection[str] = ()) -> ModelVersion:
+    """From the model's window alone, which is left as it is. `without` names signals to leave out."""
+    return _Trainer(model, without).train()
+
+
+class _Trainer:
+    def __init__(self, model: Model, without: Collection[str]) -> None:
+        self._settings, self._state, self._live = model.settings, model.examples.state, model.version
+        self._examples, self._without = model.examples.shuffled(), without
+        self._labels, self._featurizer = Labels(self._state.taxonomy.labels), Featurizer(self._settings)
+        self._priors: list[Signal] = []
+        # By held-out document: its true labels, and the live version's labels and its right ones.
+        self._positives = np.zeros(len(self._examples), np.int64)
+        self._live_counts = np.full((2, len(self._examples)), -1)
+
+    def train(self) -> ModelVersion:
+        started, count = time.perf_counter(), len(self._examples)
+        size = min(math.ceil(count / _SLICES), _ENOUGH_HELD_OUT)
+        starts = range(0, min(count, _ENOUGH_HELD_OUT), size) if count >= 2 * _SLICES else range(0)
+        masks = [np.arange(count) // size != start // size for start in starts]
+        *drafts, whole = self._fit_batch_experts([*masks, np.ones(count, np.bool_)])
+        parts = [
+            part for use, draft in zip(masks, drafts, strict=True) for part in self._held_out(use, draft)
+        ]
+        fit, calibration, heldout_f1, comparison = None, None, None, None
+        if any(len(cases.documents) for cases in parts):
+            cases = Cases(*map(np.concatenate, zip(*parts, strict=True)))
+            fit, calibration, counts = self._calibrate(cases)
+            heldout_f1, comparison = _f1(counts, self._positives), self._compare(counts)
+        info = VersionInfo(
+            trained_at=time.time(),
+            seconds=time.perf_counter() - started,
+            documents=count,
+            revision=self._state.revision,
+            labels=int((whole.labels >= 0).sum()),
+            rules=len(whole.experts["ripper"].rules),
+            heldout_f1=heldout_f1,
+            comparison=comparison,
+        )
+        return ModelVersion(info, whole.labels, whole.log_priors, whole.experts, fit, calibration)
+
+    def _fit_batch_experts(self, masks: list[NDArray[np.bool_]]) -> list[ModelVersion]:
+        """One expert after another, so that their working memory is never added up."""
+        training = TrainingSet(self._examples, self._labels, self._settings)
+        folds = [training.fold(use) for use in masks]
+        states: list[dict[str, Any]] = [{} for _ in folds]
+        for kind in EXPERTS:
+            if issubclass(kind, BatchExpert):
+                for of_fold, state in zip(states, kind.fit(training, folds), strict=True):
+                    of_fold[kind.name] = state
+        return [
+            ModelVersion(
+                _UNPUBLISHED, np.where(fold.is_trained, self._labels.numbers, -1), fold.log_priors, state
+            )
+            for fold, state in zip(folds, states, strict=True)
+        ]
+
+    def _held_out(self, use: NDArray[np.bool_], draft: ModelVersion) -> list[Cases]:
+        labels, online = self._labels, list(new_online_experts(self._settings).values())
+        ours, live = (
+            Ensemble(online, one.batch_experts() if one else [], labels, one) for one in (draft, self._live)
+        )
+        relearn(
+            online, [self._examples[document] for document in np.flatnonzero(use)], labels, self._featurizer
+        )
+        weights = ours.prior_weights(ours.experts)
+        self._priors = [
+            signal._replace(weight=weight) for signal, weight in zip(ours.signals, weights, strict=True)
+        ]
+        held, parts, usual = np.flatnonzero(~use), [], Decision()
+        examples = [self._examples[document] for document in held]
+        for part, features in self._featurizer.batches(examples):
+            truth, (signals, promise) = SparseTruth(examples[part], labels).dense(), ours.score(features)
+            self._positives[held[part]] = (truth == YES).sum(1)
+            usable = (truth != NOT_JUDGED) & (draft.labels >= 0)
+            if len(labels.numbers) > _CANDIDATES:
+                promise[~usable] = -np.inf
+                usable &= promise > np.partition(promise, -_CANDIDATES - 1)[:, -_CANDIDATES - 1, None]
+            rows, columns = usable.nonzero()
+            values = np.column_stack([signals[:, rows, columns].T, np.ones(len(rows), np.float32)])
+            found = labels.numbers[columns], values, draft.log_priors[columns], truth[usable] == YES
+            parts.append(Cases(held[part][rows], *found))
+            if self._live:
+                given = (live.score(features)[1] > live.cuts(usual, "combined")) & (truth != NOT_JUDGED)
+                self._live_counts[:, held[part]] = given.sum(1), (given & (truth == YES)).sum(1)
+        return parts
+
+    def _calibrate(self, cases: Cases) -> tuple[CombinerFit, Calibration, NDArray[np.int64]]:
+        """Also returns the labels that it gives each document, and the right ones."""
+        weighed = [
+            not (one.overrides or one.name.removesuffix(LEAD) in self._without) for one in self._priors
+        ]
+        priors = [signal for signal, counts in zip(self._priors, weighed, strict=True) if counts]
+        fit, log_odds = fitting.fit(priors, cases.signals[:, weighed], cases.log_priors, cases.applies)
+        probabilities = sigmoid(log_odds).astype(np.float32)
+        order = (-probabilities).argsort(kind="stable")
+        threshold = thresholds.best_for_f1(cases.applies[order], int(self._positives.sum()))
+        kept, given = order[probabilities[order] > _LEAST_KEPT], probabilities > threshold
+        counts = [
+            np.bincount(cases.documents[at], minlength=len(self._examples))
+            for at in (given, given & cases.applies)
+        ]
+        return (
+            fit,
+            Calibration(threshold, cases.numbers[kept], probabilities[kept], cases.applies[kept]),
+            np.array(counts),
+        )
+
+    def _compare(self, counts: NDArray[np.int64]) -> Comparison | None:
+        """A paired test on each document's errors, over held-out documents newer than the live version."""
+        if not self._live:
+            return None
+        sequences = np.array([example.sequence for example in self._examples])
+        unseen = (self._live_counts[0] >= 0) & (sequences > self._live.info.revision)
+        if not unseen.any():
+            return None
+        ours, theirs, positives = counts[:, unseen], self._live_counts[:, unseen], self._positives[unseen]
+        extra_errors = (ours[0] - 2 * ours[1]) - (theirs[0] - 2 * theirs[1])
+        is_significant = extra_errors.sum() > _CLEARLY_WORSE_T * math.sqrt((extra_errors**2).sum())
+        f1, live_f1 = _f1(ours, positives), _f1(theirs, positives)
+        # A version that still holds forgotten documents has to go, however good it is.
+        may_stay = self._state.forgot_at <= self._live.info.revision
+        return Comparison(
+            int(unseen.sum()),
+            f1,
+            live_f1,
+            bool(is_significant and may_stay and f1 < live_f1 - _CLEARLY_WORSE_F1),
+        )
+
+
+def _f1(counts: NDArray[np.int64], positives: NDArray[np.int64]) -> float:
+    given, right = counts.sum(1)
+    return float(2 * right / max(given + positives.sum(), 1))
