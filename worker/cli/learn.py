@@ -50,7 +50,7 @@ def learn(paths: tuple[str, ...], keep_order: bool, inputs: Inputs, settings: Se
         note(f"Note: {counted(labeled.skipped, 'document')} without labels, skipped")
     if refused := delivery.outcomes[Outcome.TOO_MANY_LABELS]:
         raise ExpertPoolError(
-            f"{counted(refused, 'document')} had labels past the model's limit, and only the others were learned."
+            f"{counted(refused, 'document')} had labels past the limit, and only the rest were learned."
             " Retire some labels, or raise --max-labels, and learn again"
         )
 

@@ -106,7 +106,7 @@ class Corrections(OnlineExpert):
             if table.get(lesson.identity):
                 replaced = table.pop(lesson.identity)
                 labels.update(replaced.yes, replaced.no)
-            yes, no = [], []
+            yes, no = list[int](), list[int]()
             for number in sorted(labels):
                 if (
                     number in columns
@@ -128,7 +128,8 @@ class Corrections(OnlineExpert):
         while document + 1 < len(stops):
             document, place, similarity = next_copy(
                 features.starts, features.phrases, document + 1, stops,
-                table.sketches, table.sequences[: len(table.identities)], self._pool.slots, documents, self._sketch,
+                table.sketches, table.sequences[: len(table.identities)],
+                self._pool.slots, documents, self._sketch,
             )  # fmt: skip
             if document < 0:
                 return
