@@ -26,21 +26,26 @@ _LOSS_RATIO_STEP = 2**0.5
 _LABELS_AT_ONCE = 30  # The paper's pool has a pair of weights for every phrase and label.
 
 
-def experts_scores(corpus: Corpus, phrase_words: int) -> Scores:
+def experts_scores(corpus: Corpus, phrase_words: int, learns_on: bool = False) -> Scores:
     scores, labels = [], corpus.labels
     for start in range(0, len(labels), _LABELS_AT_ONCE):
         model = Classifier(ModelSettings.of_preset("paper", phrase_words=phrase_words))
-        model.learn(_training_records(corpus, labels[start : start + _LABELS_AT_ONCE]))
+        some = labels[start : start + _LABELS_AT_ONCE]
+        model.learn(_training_records(corpus, some))
         # One story is empty, and the model refuses those.
         tested = [document if document.has_text else Document(text=".") for document in corpus.test]
-        scores.append(model.scores(tested, "sleeping-experts"))
+        rows = []
+        for part in ([one] for one in _with_labels(tested, some)) if learns_on else [tested]:
+            rows.append(model.scores(part, "sleeping-experts"))
+            model.learn(part if learns_on else [])
+        scores.append(np.vstack(rows))
     return np.hstack(scores)
 
 
-def experts(corpus: Corpus, phrase_words: int) -> float:
-    return metrics.break_even(
-        experts_scores(corpus, phrase_words), metrics.label_matrix(corpus.test, corpus.labels)
-    )
+def experts(corpus: Corpus, phrase_words: int, learns_on: bool = False) -> float:
+    """With `learns_on`, each test story is learned once it has been scored, as the paper says it was not."""
+    scores = experts_scores(corpus, phrase_words, learns_on)
+    return metrics.break_even(scores, metrics.label_matrix(corpus.test, corpus.labels))
 
 
 def ripper(corpus: Corpus, negative_tests: bool = False, headlines: bool = False) -> float:
@@ -98,6 +103,7 @@ TABLE_VIII: dict[str, tuple[Callable[[Corpus], float], tuple[float | None, float
     "Experts, one word": (partial(experts, phrase_words=1), (0.798, 0.677)),
     "Rocchio": (rocchio, (0.776, 0.668)),
     "RIPPER, headlines (section 3.3.2)": (partial(ripper, headlines=True), (None, None)),
+    "Experts, two words, learning on": (partial(experts, phrase_words=2, learns_on=True), (None, None)),
 }
 
 

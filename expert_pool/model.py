@@ -1,7 +1,6 @@
 """A model's state, and the two things that every role does with it: learn and classify."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -9,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from expert_pool import records as kinds
 from expert_pool.ensemble.combiner import sigmoid
 from expert_pool.ensemble.ensemble import Ensemble
 from expert_pool.ensemble.predicting import predict
@@ -26,25 +26,12 @@ from expert_pool.experts.ripper.rules import Rule
 from expert_pool.features.featurizer import Featurizer
 from expert_pool.predictions import Evidence, Prediction
 from expert_pool.presets import PRESETS
-from expert_pool.records import (
-    AnyInstruction,
-    DeclareLabel,
-    Document,
-    Forget,
-    Outcome,
-    Rebuild,
-    Record,
-    RenameLabel,
-    check_classifiable,
-    check_learnable,
-    checked,
-)
+from expert_pool.records import Document, Outcome, Record, check_classifiable, check_learnable, checked
 from expert_pool.settings import FIXED_SETTINGS, Decision, InvalidSettingError, LearnerName, ModelSettings
 
 WARM_DOCUMENTS = 10
 _MOST_PENDING = 2048  # Lessons gathered before the experts are handed them.
 _EXAMPLES_FOR_PHRASES = 2000
-_NO_SHRINKAGE = np.zeros(0, np.float32)
 
 
 class State(Struct):
@@ -65,18 +52,15 @@ class Model:
         self.decision = decision or Decision()
         self.examples = Examples(settings)
         self.version: ModelVersion | None = None
-        self.outcomes: dict[str, int] = Counter()
-        self.tables: dict[str, TrackedTable[Any]] = {
-            "window": self.examples.window,
-            "ledger": self.examples.ledger,
-        }
+        self.outcomes: dict[str, int] = {}
         self._online = new_online_experts(settings)
         self._fitted: list[BatchExpert] = []
+        self.tables: dict[str, TrackedTable[Any]] = dict(self.examples.tables)
         for expert in self._online.values():
             self.tables |= expert.tables
         self._phrases = cast(SleepingExperts, self._online[SleepingExperts.name])
         self.pool = self._phrases.pool
-        self._featurizer, self._shrinkage = Featurizer(settings), (0.0, _NO_SHRINKAGE)
+        self._featurizer, self._shrinkage = Featurizer(settings), (0.0, np.zeros(0, np.float32))
         self._quality: QualityCounts | None = None
         self._cached: tuple[int, Ensemble] | None = None
 
@@ -84,11 +68,11 @@ class Model:
 
     def learn(self, records: Iterable[Record]) -> list[Outcome]:
         """Apply labelled documents and instructions in order. If one is invalid, none is applied."""
-        records, examples, now = checked(records, check_learnable), self.examples, time.time()
+        examples, now = self.examples, time.time()
         replay = examples.state.replay if PRESETS[self.settings.preset].replays else None
         outcomes: list[Outcome] = []
         lessons: list[Lesson] = []
-        for record in records:
+        for record in checked(records, check_learnable):
             if not isinstance(record, Document):
                 self._teach(lessons)
                 outcomes.append(self._obey(record))
@@ -102,8 +86,8 @@ class Model:
                 if len(lessons) >= _MOST_PENDING:
                     self._teach(lessons)
         self._teach(lessons)
-        for outcome, count in Counter(outcomes).items():
-            self.outcomes[outcome.value] += count
+        for outcome in dict.fromkeys(outcomes):
+            self.outcomes[outcome.value] = self.outcomes.get(outcome, 0) + outcomes.count(outcome)
         return outcomes
 
     def use(self, version: ModelVersion | None) -> None:
@@ -115,27 +99,27 @@ class Model:
             return
         ensemble = self.ensemble
         for batch in lesson_batches(lessons, ensemble.labels, self._featurizer):
-            verdicts = ensemble.learn(batch)
+            scored = ensemble.learn(batch)
             if self._quality:
-                self._quality.add(ensemble, self.decision, batch, *verdicts)
+                self._quality.add(ensemble, self.decision, batch, scored)
         lessons.clear()
         if self.version:
             self._shrinkage = self.version.info.trained_at, ensemble.shrinkage
 
-    def _obey(self, instruction: AnyInstruction) -> Outcome:
+    def _obey(self, instruction: kinds.AnyInstruction) -> Outcome:
         examples, taxonomy = self.examples, self.examples.state.taxonomy
-        if isinstance(instruction, Forget):
+        if isinstance(instruction, kinds.Forget):
             forgotten = examples.forget(instruction)
             for table in self.tables.values():
                 for identity in filter(table.get, forgotten):
                     table.pop(identity)
             return Outcome.FORGOTTEN if forgotten else Outcome.UNKNOWN_ID
-        if isinstance(instruction, Rebuild):
+        if isinstance(instruction, kinds.Rebuild):
             relearn(self._online.values(), examples.shuffled(), self.ensemble.labels, self._featurizer)
             return Outcome.APPLIED
-        if isinstance(instruction, RenameLabel):
+        if isinstance(instruction, kinds.RenameLabel):
             return taxonomy.rename(instruction.label, instruction.to, self.settings.max_labels)
-        if isinstance(instruction, DeclareLabel):
+        if isinstance(instruction, kinds.DeclareLabel):
             return examples.declare(instruction.label)
         return taxonomy.retire(instruction.label, self.settings.max_labels)
 
@@ -149,11 +133,8 @@ class Model:
         all_scores: bool = False,
         explain: bool = False,
     ) -> list[Prediction]:
-        documents, ensemble, warming_up = (
-            checked(documents, check_classifiable),
-            self.ensemble,
-            self.warming_up,
-        )
+        documents = checked(documents, check_classifiable)
+        ensemble, warming_up = self.ensemble, self.warming_up
         predictions: list[Prediction] = []
         for part, features in self._featurizer.batches(documents):
             predictions += predict(
@@ -166,7 +147,7 @@ class Model:
         documents, ensemble = checked(documents, check_classifiable), self.ensemble
         scores = np.empty((len(documents), len(ensemble.labels.numbers)), np.float32)
         for part, features in self._featurizer.batches(documents):
-            scores[part] = sigmoid(ensemble.log_odds_of(learner, *ensemble.score(features)))
+            scores[part] = sigmoid(ensemble.log_odds_of(learner, ensemble.score(features)))
         return scores
 
     def thresholds(self, learner: LearnerName = "combined") -> Floats:
@@ -177,17 +158,10 @@ class Model:
     def ensemble(self) -> Ensemble:
         taxonomy = self.examples.state.taxonomy
         if not self._cached or self._cached[0] != taxonomy.edits:
-            ensemble = Ensemble(self._online.values(), self._fitted, Labels(taxonomy.labels), self.version)
-            self._cached = taxonomy.edits, ensemble
-            self._shrink(ensemble)
+            experts = [*self._online.values(), *self._fitted]
+            self._cached = taxonomy.edits, Ensemble(experts, Labels(taxonomy.labels), self.version)
+            self._cached[1].shrink(*self._shrinkage)
         return self._cached[1]
-
-    def _shrink(self, ensemble: Ensemble) -> None:
-        """A follower may hear of a version's shrinkage before it has the version, or after."""
-        trained_at, shrinkage = self._shrinkage
-        ensemble.shrinkage = (
-            shrinkage if self.version and self.version.info.trained_at == trained_at else _NO_SHRINKAGE
-        )
 
     # What has been learned.
 
@@ -222,23 +196,17 @@ class Model:
         for label in labels:
             if 0 < label.count < documents:
                 return f"only {documents} labelled documents so far" if documents < WARM_DOCUMENTS else None
-        everywhere = [label.name for label in labels if label.count]
-        return (
-            f"no examples without the label {everywhere[0]!r} yet"
-            if everywhere
-            else "no examples with a label yet"
-        )
+        if everywhere := [label.name for label in labels if label.count]:
+            return f"no examples without the label {everywhere[0]!r} yet"
+        return "no examples with a label yet"
 
     def top_phrases(self, label: str, limit: int = 20) -> list[Evidence]:
         """The phrases that most favour a label, among those of its recent examples."""
         if (number := self.examples.state.taxonomy.numbers.get(label)) is None:
             raise ExpertPoolError(f"the model has no label {label!r}")
-        examples = [
-            example for example in reversed(self.examples.window.entries.values()) if number in example.yes
-        ]
-        return self._phrases.top_phrases(
-            examples[:_EXAMPLES_FOR_PHRASES], self.ensemble.labels.columns[number], limit
-        )
+        examples = [example for example in self.examples.window.entries.values() if number in example.yes]
+        column = self.ensemble.labels.columns[number]
+        return self._phrases.top_phrases(examples[-_EXAMPLES_FOR_PHRASES:], column, limit)
 
     def rules(self) -> dict[str, list[Rule]]:
         ripper = next((expert for expert in self.ensemble.experts if isinstance(expert, Ripper)), None)
@@ -259,7 +227,7 @@ class Model:
                     "leave the setting out, or start another model"
                 )
         self._set(settings)
-        self.pool.thin_to(self._phrases.policy.bound_bytes)
+        self.pool.make_room(0, 0, self._phrases.policy.bound_bytes)
 
     def track_changes(self) -> None:
         self.pool.track_changes()
@@ -268,23 +236,17 @@ class Model:
 
     def state(self) -> bytes:
         experts = {name: expert.state() for name, expert in self._online.items()}
-        return encode(
-            State(self.settings, self.examples.state, experts, self._shrinkage, dict(self.outcomes))
-        )
+        return encode(State(self.settings, self.examples.state, experts, self._shrinkage, self.outcomes))
 
     def restore_state(self, data: bytes) -> None:
         """Into a new model, or a later state of the same one."""
         state: State = decode(data, State)
         self._set(state.settings)
-        self.examples.state, self._shrinkage, self.outcomes = (
-            state.examples,
-            state.shrinkage,
-            Counter(state.outcomes),
-        )
+        self.examples.state, self._shrinkage, self.outcomes = state.examples, state.shrinkage, state.outcomes
         for name, own in typed_states(state.experts).items():
             self._online[name].restore(own)
         if self._cached:
-            self._shrink(self._cached[1])
+            self._cached[1].shrink(*self._shrinkage)
 
     def _set(self, settings: ModelSettings) -> None:
         if settings != self.settings:

@@ -7,7 +7,8 @@ the code that serves users. So one retrain is enough, in whatever order the labe
 import math
 import time
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from itertools import chain, compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,9 +67,7 @@ class _Trainer:
         starts = range(0, min(count, _ENOUGH_HELD_OUT), size) if count >= 2 * _SLICES else range(0)
         masks = [np.arange(count) // size != start // size for start in starts]
         *drafts, whole = self._fit_batch_experts([*masks, np.ones(count, np.bool_)])
-        parts = [
-            part for use, draft in zip(masks, drafts, strict=True) for part in self._held_out(use, draft)
-        ]
+        parts = [*chain.from_iterable(map(self._held_out, masks, drafts))]
         fit, calibration, heldout_f1, comparison = None, None, None, None
         if any(len(cases.documents) for cases in parts):
             cases = Cases(*map(np.concatenate, zip(*parts, strict=True)))
@@ -90,34 +89,27 @@ class _Trainer:
         """One expert after another, so that their working memory is never added up."""
         training = TrainingSet(self._examples, self._labels, self._settings)
         folds = [training.fold(use) for use in masks]
-        states: list[dict[str, Any]] = [{} for _ in folds]
+        numbers = [np.where(fold.is_trained, self._labels.numbers, -1) for fold in folds]
+        drafts = [
+            ModelVersion(_UNPUBLISHED, numbers[at], fold.log_priors, {}) for at, fold in enumerate(folds)
+        ]
         for kind in EXPERTS:
             if issubclass(kind, BatchExpert):
-                for of_fold, state in zip(states, kind.fit(training, folds), strict=True):
-                    of_fold[kind.name] = state
-        return [
-            ModelVersion(
-                _UNPUBLISHED, np.where(fold.is_trained, self._labels.numbers, -1), fold.log_priors, state
-            )
-            for fold, state in zip(folds, states, strict=True)
-        ]
+                for draft, state in zip(drafts, kind.fit(training, folds), strict=True):
+                    draft.experts[kind.name] = state
+        return drafts
 
     def _held_out(self, use: NDArray[np.bool_], draft: ModelVersion) -> list[Cases]:
         labels, online = self._labels, list(new_online_experts(self._settings).values())
-        ours, live = (
-            Ensemble(online, one.batch_experts() if one else [], labels, one) for one in (draft, self._live)
-        )
-        relearn(
-            online, [self._examples[document] for document in np.flatnonzero(use)], labels, self._featurizer
-        )
-        weights = ours.prior_weights(ours.experts)
-        self._priors = [
-            signal._replace(weight=weight) for signal, weight in zip(ours.signals, weights, strict=True)
-        ]
+        ours = Ensemble([*online, *draft.batch_experts()], labels, draft)
+        live = self._live and Ensemble([*online, *self._live.batch_experts()], labels, self._live)
+        relearn(online, list(compress(self._examples, use)), labels, self._featurizer)
+        priors = zip(ours.signals, ours.prior_weights(ours.experts), strict=True)
+        self._priors = [signal._replace(weight=weight) for signal, weight in priors]
         held, parts, usual = np.flatnonzero(~use), [], Decision()
-        examples = [self._examples[document] for document in held]
+        examples = list(compress(self._examples, ~use))
         for part, features in self._featurizer.batches(examples):
-            truth, (signals, promise) = SparseTruth(examples[part], labels).dense(), ours.score(features)
+            truth, (_, signals, promise) = SparseTruth(examples[part], labels).dense(), ours.score(features)
             self._positives[held[part]] = (truth == YES).sum(1)
             usable = (truth != NOT_JUDGED) & (draft.labels >= 0)
             if len(labels.numbers) > _CANDIDATES:
@@ -127,30 +119,27 @@ class _Trainer:
             values = np.column_stack([signals[:, rows, columns].T, np.ones(len(rows), np.float32)])
             found = labels.numbers[columns], values, draft.log_priors[columns], truth[usable] == YES
             parts.append(Cases(held[part][rows], *found))
-            if self._live:
-                given = (live.score(features)[1] > live.cuts(usual, "combined")) & (truth != NOT_JUDGED)
+            if live:
+                given = (live.score(features).log_odds > live.cuts(usual, "combined")) & (truth != NOT_JUDGED)
                 self._live_counts[:, held[part]] = given.sum(1), (given & (truth == YES)).sum(1)
         return parts
 
     def _calibrate(self, cases: Cases) -> tuple[CombinerFit, Calibration, NDArray[np.int64]]:
         """Also returns the labels that it gives each document, and the right ones."""
-        weighed = [
-            not (one.overrides or one.name.removesuffix(LEAD) in self._without) for one in self._priors
-        ]
-        priors = [signal for signal, counts in zip(self._priors, weighed, strict=True) if counts]
+        names = [signal.name.removesuffix(LEAD) for signal in self._priors]
+        weighed = [not (one.overrides or names[at] in self._without) for at, one in enumerate(self._priors)]
+        priors = list(compress(self._priors, weighed))
         fit, log_odds = fitting.fit(priors, cases.signals[:, weighed], cases.log_priors, cases.applies)
         probabilities = sigmoid(log_odds).astype(np.float32)
         order = (-probabilities).argsort(kind="stable")
         threshold = thresholds.best_for_f1(cases.applies[order], int(self._positives.sum()))
         kept, given = order[probabilities[order] > _LEAST_KEPT], probabilities > threshold
-        counts = [
-            np.bincount(cases.documents[at], minlength=len(self._examples))
-            for at in (given, given & cases.applies)
-        ]
+        calibration = Calibration(threshold, cases.numbers[kept], probabilities[kept], cases.applies[kept])
+        chosen = cases.documents[given], cases.documents[given & cases.applies]
         return (
             fit,
-            Calibration(threshold, cases.numbers[kept], probabilities[kept], cases.applies[kept]),
-            np.array(counts),
+            calibration,
+            np.array([np.bincount(each, minlength=len(self._examples)) for each in chosen]),
         )
 
     def _compare(self, counts: NDArray[np.int64]) -> Comparison | None:
@@ -167,12 +156,8 @@ class _Trainer:
         f1, live_f1 = _f1(ours, positives), _f1(theirs, positives)
         # A version that still holds forgotten documents has to go, however good it is.
         may_stay = self._state.forgot_at <= self._live.info.revision
-        return Comparison(
-            int(unseen.sum()),
-            f1,
-            live_f1,
-            bool(is_significant and may_stay and f1 < live_f1 - _CLEARLY_WORSE_F1),
-        )
+        is_worse = bool(is_significant and may_stay and f1 < live_f1 - _CLEARLY_WORSE_F1)
+        return Comparison(int(unseen.sum()), f1, live_f1, is_worse)
 
 
 def _f1(counts: NDArray[np.int64], positives: NDArray[np.int64]) -> float:

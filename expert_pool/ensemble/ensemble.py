@@ -1,6 +1,7 @@
 """Some experts and their combiner, for one set of labels and one version."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,16 +21,17 @@ _ROUNDING = 1e-5
 _USUAL = Decision()
 
 
+class Scored(NamedTuple):
+    features: Features
+    signals: Floats  # `[row, document, column]`
+    log_odds: Floats  # Combined, by `[document, column]`.
+
+
 class Ensemble:
-    def __init__(
-        self,
-        online: Collection[Expert],
-        fitted: Sequence[Expert],
-        labels: Labels,
-        version: ModelVersion | None,
-    ) -> None:
-        """`fitted` are the version's experts."""
-        self.experts, self.labels, self.version = [*online, *fitted], labels, version
+    def __init__(self, experts: Sequence[Expert], labels: Labels, version: ModelVersion | None) -> None:
+        """The batch experts are the version's."""
+        self.experts, self.labels, self.version = experts, labels, version
+        self._online = online = [expert for expert in experts if isinstance(expert, OnlineExpert)]
         self._places = labels.places_in(version.labels if version else labels.numbers[:0])
         self._known = np.flatnonzero(self._places >= 0)  # The columns that the version knows.
         self._cuts: tuple[Decision, dict[LearnerName, Floats]] = (_USUAL, {})
@@ -59,6 +61,7 @@ class Ensemble:
             np.array(rows, combiner.ROW), weights, prior - weights, np.zeros(len(labels.numbers), np.float32),
             weights.copy(), fit.knees if fit else (0.0, 0.0), rivals,
         )  # fmt: skip
+        self._usual_cuts = self.cuts(_USUAL, "combined")
 
     def prior_weights(self, awake: Collection[Expert]) -> list[float]:
         """By signal, before any fit. The `awake` experts that could decide alone have equal shares."""
@@ -73,23 +76,22 @@ class Ensemble:
         shrinkage[self._places[self._known]] = self._combiner.shrinkage[self._known]
         return shrinkage
 
-    @shrinkage.setter
-    def shrinkage(self, shrinkage: Floats) -> None:
-        state = self._combiner
-        state.shrinkage[self._known] = shrinkage[self._places[self._known]] if len(shrinkage) else 0
+    def shrink(self, trained_at: float, shrinkage: Floats) -> None:
+        """It counts only for its own version, which a follower may get before it or after."""
+        state, is_ours = self._combiner, self.version and self.version.info.trained_at == trained_at
+        state.shrinkage[self._known] = shrinkage[self._places[self._known]] if is_ours else 0
         state.weights[:] = state.fitted + state.shrinkage * state.to_prior
 
-    def score(self, features: Features) -> tuple[Floats, Floats]:
-        """The signals, as `[row, document, column]`, and the combined log-odds."""
-        signals, log_odds = self._room_for(features)
+    def score(self, features: Features) -> Scored:
+        _, signals, log_odds = scored = self._room_for(features)
         for expert, rows in self._spans:
             expert.score(features, signals[rows])
         combiner.combine(self._combiner, signals, log_odds)
-        return signals, log_odds
+        return scored
 
-    def learn(self, lessons: Lessons) -> tuple[Floats, Floats]:
+    def learn(self, lessons: Lessons) -> Scored:
         """Returns what `score` would have for each document, just before it was learned."""
-        signals, log_odds = self._room_for(lessons.features)
+        _, signals, log_odds = scored = self._room_for(lessons.features)
         for expert, rows in self._spans:
             if isinstance(expert, OnlineExpert):
                 expert.learn(lessons, signals[rows])
@@ -99,19 +101,18 @@ class Ensemble:
         fair = lessons.truth * lessons.is_new[:, None] if len(self._known) else lessons.truth[:0]
         label_counts = np.array([lesson.label_count for lesson in lessons.items], np.int64)
         combiner.combine_and_learn(self._combiner, signals, log_odds, label_counts, fair)
-        wrong = ((log_odds > self._usual_cut) != (lessons.truth == YES)) & (lessons.truth != NOT_JUDGED)
-        for expert in self.experts:
-            if isinstance(expert, OnlineExpert):
-                expert.learn_mistakes(lessons, wrong)
-        return signals, log_odds
+        wrong = ((log_odds > self._usual_cuts) != (lessons.truth == YES)) & (lessons.truth != NOT_JUDGED)
+        for expert in self._online:
+            expert.learn_mistakes(lessons, wrong)
+        return scored
 
-    def log_odds_of(self, learner: LearnerName, signals: Floats, combined: Floats) -> Floats:
+    def log_odds_of(self, learner: LearnerName, scored: Scored) -> Floats:
         """Only the combined ones are calibrated."""
         if learner == "combined":
-            return combined
+            return scored.log_odds
         expert, rows = self._named(learner)
         is_awake = isinstance(expert, OnlineExpert) or self._places >= 0
-        alone = expert.log_odds_alone(signals[rows]) if expert else combined
+        alone = expert.log_odds_alone(scored.signals[rows]) if expert else scored.log_odds
         return np.where(is_awake, alone, np.float32(np.log(LEAST_CHANCE)))
 
     def cuts(self, decision: Decision, learner: LearnerName) -> Floats:
@@ -122,21 +123,14 @@ class Ensemble:
             calibration, default = self.version.calibration if self.version else None, thresholds.USUAL
             if learner != "combined":
                 calibration, default = None, (self._named(learner)[0] or Expert).threshold_alone
-            self._cuts[1][learner] = _logit(
-                thresholds.for_decision(decision, self.labels, calibration, default)
-            )
+            chosen = thresholds.for_decision(decision, self.labels, calibration, default)
+            self._cuts[1][learner] = np.log(chosen / np.maximum(1 - chosen, 1e-9))
         return self._cuts[1][learner]
 
     def explain(
-        self,
-        features: Features,
-        signals: Floats,
-        log_odds: Floats,
-        learner: LearnerName,
-        document: int,
-        column: int,
+        self, scored: Scored, learner: LearnerName, document: int, column: int, verdict: float
     ) -> Explanation:
-        verdict, state = log_odds.item(document, column), self._combiner
+        (features, signals, _), state = scored, self._combiner
         why = Explanation({learner: verdict}, [], [], [], [])
         weights = [float(signal.name == learner) for signal in self.signals]
         if learner == "combined":
@@ -146,9 +140,7 @@ class Ensemble:
                 if lead_of >= 0:  # A lead moves with its own signal.
                     weights[lead_of] += weights[row]
         for expert, rows in self._spans:
-            if learner in ("combined", expert.name) and (
-                isinstance(expert, OnlineExpert) or self._places[column] >= 0
-            ):
+            if learner in ("combined", expert.name) and (expert in self._online or self._places[column] >= 0):
                 expert.explain(features, document, column, weights[rows], why)
         return why
 
@@ -165,15 +157,6 @@ class Ensemble:
                 parts[signal.name] = verdict - sum(parts.values())
         return {name: share for name, share in parts.items() if abs(share) > _ROUNDING}
 
-    @property
-    def _usual_cut(self) -> float:
-        threshold = (
-            self.version.calibration.threshold
-            if self.version and self.version.calibration
-            else thresholds.USUAL
-        )
-        return float(np.log(threshold / (1 - threshold)))
-
     def _named(self, learner: LearnerName) -> tuple[Expert | None, slice]:
         """None for a batch expert that has yet to be fitted."""
         found = next((span for span in self._spans if span[0].name == learner), None)
@@ -181,10 +164,6 @@ class Ensemble:
             raise InvalidSettingError(f"the learner must be one of {', '.join(LEARNERS)}, not {learner!r}")
         return found or (None, slice(0))
 
-    def _room_for(self, features: Features) -> tuple[Floats, Floats]:
+    def _room_for(self, features: Features) -> Scored:
         room = np.empty((len(self.signals), len(features.starts) - 1, len(self._places)), np.float32)
-        return room[:-1], room[-1]
-
-
-def _logit(probabilities: Floats) -> Floats:
-    return np.log(probabilities / np.maximum(1 - probabilities, 1e-9))
+        return Scored(features, room[:-1], room[-1])

@@ -20,8 +20,8 @@ def predict(
     explained: bool,
     warming_up: str | None,
 ) -> list[Prediction]:
-    (signals, combined), names = ensemble.score(features), ensemble.labels.names
-    log_odds = ensemble.log_odds_of(learner, signals, combined)
+    scored, names = ensemble.score(features), ensemble.labels.names
+    log_odds = ensemble.log_odds_of(learner, scored)
     cuts = ensemble.cuts(decision, learner)
     shown, probabilities, given, ends = select(log_odds, cuts, decision.exclusive, all_scores)
     scores = list(zip(names[shown].tolist(), probabilities, strict=True))
@@ -32,7 +32,7 @@ def predict(
         if explained:  # The labels given or, failing that, the nearest miss.
             columns = given[first_label:last_label].tolist() or shown[start:end][:1].tolist()
             explanation = {
-                names[column]: ensemble.explain(features, signals, log_odds, learner, place, column)
+                names[column]: ensemble.explain(scored, learner, place, column, log_odds.item(place, column))
                 for column in columns
             }
         predictions.append(

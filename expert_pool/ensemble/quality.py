@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from expert_pool.ensemble.ensemble import Ensemble
+from expert_pool.ensemble.ensemble import Ensemble, Scored
 from expert_pool.examples.taxonomy import Labels
 from expert_pool.examples.truth import NO, YES
-from expert_pool.experts.interface import Floats, Lessons
+from expert_pool.experts.interface import Lessons
 from expert_pool.settings import LEARNERS, Decision
 
 
@@ -14,14 +14,12 @@ class QualityCounts:
     def __init__(self, labels: Labels) -> None:
         self._labels, self._counts = labels, np.zeros((2, len(LEARNERS), len(labels.numbers), 3), np.int64)
 
-    def add(
-        self, ensemble: Ensemble, decision: Decision, lessons: Lessons, signals: Floats, combined: Floats
-    ) -> None:
+    def add(self, ensemble: Ensemble, decision: Decision, lessons: Lessons, scored: Scored) -> None:
         counts, width = self._for(ensemble.labels), len(ensemble.labels.numbers)
         truth = lessons.truth * np.array([bool(lesson.identity) for lesson in lessons.items])[:, None]
         corrected = np.array([lesson.is_correction for lesson in lessons.items], np.int64)
         for place, learner in enumerate(LEARNERS if width else ()):
-            log_odds = ensemble.log_odds_of(learner, signals, combined)
+            log_odds = ensemble.log_odds_of(learner, scored)
             given = log_odds > ensemble.cuts(decision, learner)
             if decision.exclusive:
                 given = log_odds.argmax(1)[:, None] == np.arange(width)

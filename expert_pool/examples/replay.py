@@ -35,4 +35,4 @@ class Replay(Struct, array_like=True):
 
 
 def _are_alike(labels: tuple[int, ...], others: tuple[int, ...]) -> bool:
-    return labels == others or not {*labels}.isdisjoint(others)
+    return labels == others or (len(labels + others) > 2 and not {*labels}.isdisjoint(others))

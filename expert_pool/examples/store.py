@@ -45,6 +45,7 @@ class Examples:
         self.state = ExamplesState()
         self.window = Window()
         self.ledger = TrackedTable(Example)  # Those that have left the window, without their text.
+        self.tables = {"window": self.window, "ledger": self.ledger}
 
     def admit(self, document: Document, now: float) -> tuple[Outcome, Lesson | None]:
         """Store a labelled document, unless there is nothing to learn from it."""
@@ -178,31 +179,28 @@ class Examples:
 
 def _example_of(document: Document, earlier: Example | None, sequence: int, now: float) -> Example:
     """With no labels yet."""
+    example = Example(sequence, sequence, (), None, "", earlier.version if earlier else None, now, b"")
+    if document.id is not None:
+        example.id = _storable(str(document.id))
+    if document.source != "":
+        example.source = _storable(str(document.source))
+    if document.version is not None:
+        example.version = _storable(str(document.version))
+    if document.labeled_at is not None:
+        example.labeled_at = float(document.labeled_at)
     if earlier and not document.has_text:
-        content_hash, title, text, fields = earlier.content_hash, earlier.title, earlier.text, earlier.fields
-    else:
-        content_hash, fields = document.content_hash(), None
-        title = _storable(document.title[:MAX_TITLE_CHARACTERS]) if document.title else ""
-        text = _storable(document.text[:MAX_TEXT_CHARACTERS]) if document.text else ""
-        if document.fields:
-            fields = {
-                _storable(name): _storable(value) for name, value in clipped_fields(document.fields).items()
-            }
-    return Example(
-        sequence,
-        sequence,
-        (),
-        None if document.id is None else _storable(str(document.id)),
-        "" if document.source == "" else _storable(str(document.source)),
-        (earlier.version if earlier else None)
-        if document.version is None
-        else _storable(str(document.version)),
-        now if document.labeled_at is None else float(document.labeled_at),
-        content_hash,
-        title,
-        text,
-        fields,
-    )
+        texts = {"title": earlier.title, "text": earlier.text, "fields": earlier.fields}
+        return replace(example, content_hash=earlier.content_hash, **texts)
+    example.content_hash = document.content_hash()
+    if document.title:
+        example.title = _storable(document.title[:MAX_TITLE_CHARACTERS])
+    if document.text:
+        example.text = _storable(document.text[:MAX_TEXT_CHARACTERS])
+    if document.fields:
+        example.fields = {
+            _storable(name): _storable(one) for name, one in clipped_fields(document.fields).items()
+        }
+    return example
 
 
 def _storable(text: str) -> str:

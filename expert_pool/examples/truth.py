@@ -16,11 +16,11 @@ class SparseTruth:
     def __init__(self, examples: Sequence[Example], labels: Labels) -> None:
         self._since = labels.since
         self._complete_at = np.array([example.complete_at for example in examples], np.int64)[:, None]
-        listed: list[int] = []
+        listed, columns = list[int](), labels.columns
         for row, example in enumerate(examples):
             for number in example.yes + example.no:
-                if number in labels.columns:
-                    listed += (row, labels.columns[number], NO if number in example.no else YES)
+                if number in columns:
+                    listed += (row, columns[number], NO if number in example.no else YES)
         self._listed = np.array(listed, np.int64).reshape(-1, 3)
 
     def dense(self, columns: slice | None = None) -> Truth:

@@ -9,7 +9,7 @@ from expert_pool.examples.tracked import TrackedTable
 NO_LABEL = -1  # Examples with no label, such as good mail, can be the rare ones.
 _MOST_SHELTERED = 100  # Examples of one label.
 _TRIMMED_TO = 63 / 64  # Leaving in groups spreads the cost of walking past the sheltered ones.
-_BYTES_PER_EXAMPLE = 200
+_OVERHEAD_BYTES = 200
 
 
 class Window(TrackedTable[Example]):
@@ -48,9 +48,7 @@ class Window(TrackedTable[Example]):
     def _count(self, example: Example, sign: int) -> None:
         for label in example.yes or (NO_LABEL,):
             self.label_counts[label] += sign
-        size = (
-            _BYTES_PER_EXAMPLE + len(example.title) + len(example.text) * (1 if example.text.isascii() else 3)
-        )
+        size = _OVERHEAD_BYTES + len(example.title) + len(example.text) * (1 if example.text.isascii() else 3)
         if example.fields:
             size += sum(map(len, [*example.fields, *example.fields.values()]))
         self.size_bytes += sign * size

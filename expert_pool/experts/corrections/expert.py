@@ -13,14 +13,16 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from expert_pool.examples.tracked import TrackedTable
-from expert_pool.examples.truth import NOT_JUDGED, YES
+from expert_pool.examples.truth import NO
 from expert_pool.experts.corrections.minhash import BINS, next_copy
 from expert_pool.experts.interface import Floats, Lessons, OnlineExpert, Signal
 from expert_pool.experts.phrases.expert import SleepingExperts
+from expert_pool.experts.phrases.table import LESSONS
 from expert_pool.features.featurizer import Features
 from expert_pool.settings import ModelSettings
 
 MOST_CORRECTIONS = 1000
+_ROOM = 64  # Sketches added at a time.
 _LOG_ODDS_PER_SIMILARITY = 14.0  # Above a half: 2 for the loosest copy, and 7 for an exact one.
 
 
@@ -32,31 +34,30 @@ class Correction(Struct, array_like=True, gc=False):
 
 
 class _Table(TrackedTable[Correction]):
-    """Also keeps the sketches side by side, in no order, for searching."""
+    """Also keeps the sketches side by side, in no order, for searching. A free place has sequence 0."""
 
     def __init__(self) -> None:
         super().__init__(Correction)
         self.identities: list[bytes] = []
-        self.sketches, self.sequences = np.zeros((BINS, 64), np.uint8), np.zeros(64, np.int64)
+        self.sketches, self.sequences = np.zeros((BINS, 0), np.uint8), np.zeros(0, np.int64)
         self._places: dict[bytes, int] = {}
+        self._free: list[int] = []
 
     def put(self, key: bytes, entry: Correction) -> None:
         TrackedTable.put(self, key, entry)
-        place = self._places[key] = len(self.identities)
-        if place == len(self.sequences):
-            self.sketches, self.sequences = (
-                np.pad(self.sketches, ((0, 0), (0, 96))),
-                np.pad(self.sequences, (0, 96)),
-            )
-        self.identities.append(key)
-        self.sketches[:, place], self.sequences[place] = np.frombuffer(entry.sketch, np.uint8), entry.sequence
+        if not self._free:
+            self._free += range(len(self.identities), len(self.identities) + _ROOM)
+            self.identities += [b""] * _ROOM
+            self.sketches = np.pad(self.sketches, ((0, 0), (0, _ROOM)))
+            self.sequences = np.pad(self.sequences, (0, _ROOM))
+        place = self._places[key] = self._free.pop()
+        self.identities[place], self.sequences[place] = key, entry.sequence
+        self.sketches[:, place] = np.frombuffer(entry.sketch, np.uint8)
 
     def pop(self, key: bytes) -> Correction:
-        place, last = self._places.pop(key), self.identities.pop()
-        if last != key:
-            self.identities[place], self._places[last], end = last, place, len(self.identities)
-            self.sketches[:, place], self.sequences[place] = self.sketches[:, end], self.sequences[end]
-        return super().pop(key)
+        self._free.append(place := self._places.pop(key))
+        self.sequences[place] = 0
+        return TrackedTable.pop(self, key)
 
 
 class Corrections(OnlineExpert):
@@ -71,53 +72,42 @@ class Corrections(OnlineExpert):
 
     def score(self, features: Features, out: Floats) -> None:
         out.fill(0)
-        if len(self._table):
-            columns, no_stops = self.labels.columns, np.zeros(out.shape[1], np.bool_)
-            for document, original, similarity in self._copies(features, no_stops, self._pool.lesson_count):
-                assert original
-                strength = (similarity - 0.5) * _LOG_ODDS_PER_SIMILARITY
-                for number in columns.keys() & {*original.yes, *original.no}:
-                    out[0, document, columns[number]] = strength if number in original.yes else -strength
+        columns, no_stops = self.labels.columns, np.zeros(out.shape[1], np.bool_)
+        for document, original, similarity in self._copies(features, no_stops, self._pool.counts[LESSONS]):
+            assert original
+            strength = (similarity - 0.5) * _LOG_ODDS_PER_SIMILARITY
+            for number in columns.keys() & {*original.yes, *original.no}:
+                out[0, document, columns[number]] = strength if number in original.yes else -strength
 
     def learn(self, lessons: Lessons, out: Floats) -> None:
         out.fill(0)
 
     def learn_mistakes(self, lessons: Lessons, wrong: NDArray[np.bool_]) -> None:
         table, columns, numbers = self._table, self.labels.columns, self.labels.numbers
-        (documents, wrong_columns), mistaken = (
-            np.divmod(np.flatnonzero(wrong), len(numbers)),
-            defaultdict(list),
-        )
+        documents, wrong_columns = np.divmod(np.flatnonzero(wrong), len(numbers))
+        mistaken = defaultdict(set)
         for document, number in zip(documents.tolist(), numbers[wrong_columns].tolist(), strict=True):
-            mistaken[document].append(number)
+            mistaken[document].add(number)
         stops = np.array([lesson.earlier is not None for lesson in lessons.items])
         stops[documents] = True
         # The pool's counts have moved on with the whole batch, so they are left out of this.
         for document, original, _ in self._copies(lessons.features, stops, 0):
-            lesson = lessons.items[document]
-            example = lesson.example
-            if not lesson.identity:
-                continue
-            labels = set(mistaken.get(document, ()))
+            lesson, labels = lessons.items[document], mistaken[document]
+            given = set(lesson.example.yes)
             if original:  # Where this copy says otherwise, it is the newer word.
-                labels |= {*original.yes} - {*example.yes} | {*original.no} & {*example.yes}
+                labels |= {*original.yes} - given | {*original.no} & given
             if lesson.earlier:
-                labels |= {*example.yes} ^ {*lesson.earlier.yes}
+                labels |= given ^ {*lesson.earlier.yes}
             if table.get(lesson.identity):
                 replaced = table.pop(lesson.identity)
                 labels.update(replaced.yes, replaced.no)
-            yes, no = list[int](), list[int]()
-            for number in sorted(labels):
-                if (
-                    number in columns
-                    and (answer := lessons.truth.item(document, columns[number])) != NOT_JUDGED
-                ):
-                    (yes if answer == YES else no).append(number)
-            if yes or no:
+            no = [n for n in labels - given if n in columns and lessons.truth[document, columns[n]] == NO]
+            if lesson.identity and (no or labels & given):
                 if len(table) >= MOST_CORRECTIONS:
                     table.pop(next(iter(table.entries)))
+                answers = tuple(sorted(labels & given)), tuple(sorted(no))
                 table.put(
-                    lesson.identity, Correction(example.sequence, self._sketch.tobytes(), (*yes,), (*no,))
+                    lesson.identity, Correction(lesson.example.sequence, self._sketch.tobytes(), *answers)
                 )
 
     def _copies(
@@ -128,8 +118,7 @@ class Corrections(OnlineExpert):
         while document + 1 < len(stops):
             document, place, similarity = next_copy(
                 features.starts, features.phrases, document + 1, stops,
-                table.sketches, table.sequences[: len(table.identities)],
-                self._pool.slots, documents, self._sketch,
+                table.sketches, table.sequences, self._pool.table.slots, documents, self._sketch,
             )  # fmt: skip
             if document < 0:
                 return

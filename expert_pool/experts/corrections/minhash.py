@@ -41,18 +41,15 @@ def next_copy(
     for document in range(first, len(starts) - 1):
         own = phrases[starts[document] : starts[document + 1]]
         _sketch(own, least, sketch)
-        closest, best, needed = -1, CLOSE, _glance(sketch, known, alike)
+        closest, best, newest, needed = -1, CLOSE, _EMPTY, _glance(sketch, known, alike)
         for original in range(len(alike) if needed else 0):
-            if alike[original] >= needed:
+            if alike[original] >= needed and sequences[original]:
                 theirs = known[:, original]
                 similarity = _similarity(sketch, theirs)
-                is_closer = similarity > best or (
-                    similarity == best and sequences[original] > sequences[closest]
-                )
-                if is_closer and not (
-                    documents and _share_only_boilerplate(sketch, theirs, least, own, pool, documents)
-                ):
-                    closest, best = original, similarity
+                if similarity < best or (similarity == best and sequences[original] < newest):
+                    continue
+                if not (documents and _share_only_boilerplate(sketch, theirs, least, own, pool, documents)):
+                    closest, best, newest = original, similarity, sequences[original]
         if closest >= 0 or stops[document]:
             return document, closest, best
     return -1, -1, 0.0

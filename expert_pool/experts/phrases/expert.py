@@ -12,7 +12,7 @@ from expert_pool.examples.taxonomy import Labels
 from expert_pool.experts.interface import Floats, Lessons, OnlineExpert, Signal, strongest_phrases
 from expert_pool.experts.phrases.learning import learn
 from expert_pool.experts.phrases.pool import Pool
-from expert_pool.experts.phrases.table import CELL
+from expert_pool.experts.phrases.table import CELL, ERA, LESSONS
 from expert_pool.experts.phrases.update import AWAKE, HISTORY
 from expert_pool.experts.phrases.voting import LINEAR, ODDS, read_cells, vote
 from expert_pool.features.featurizer import Features, Featurizer
@@ -28,7 +28,7 @@ class PoolState(Struct, array_like=True):
     """What a pool holds besides its phrases."""
 
     generation: int
-    clock: list[int]
+    clock: list[int]  # The era, the next page to thin, and the documents counted.
     history: list[Any]  # Rows of HISTORY.
 
 
@@ -59,29 +59,14 @@ class SleepingExperts(OnlineExpert):
         vote(slots, cells, self.policy, self._places, features.starts, features.phrases, *scratch, out)
 
     def learn(self, lessons: Lessons, out: Floats) -> None:
-        pool, features, done = self.pool, lessons.features, 0
-        if self._width > len(self._history):
-            self._add_labels()
-        if self._width - len(self._places) >= min(
-            _MOST_UNUSED_LABELS, MAX_LABELS + 1 - self.settings.max_labels
-        ):
-            pool.keep_labels(self._places)
-            self._history = self._history[self._places]
-            self.use_labels(self.labels)
-        batch, longest = (features.starts, features.phrases, lessons.truth, lessons.is_new), features.longest
-        scratch = (
-            np.empty(longest, np.int64),
-            np.empty_like(self._places),
-            np.empty(longest, AWAKE),
-            self._totals(),
-        )
-        while True:
-            done, cells = learn(
-                pool.table, self.policy, self._history, self._places, batch, done, scratch, out
-            )
-            if done == len(lessons.truth):
-                return pool.reclaim()
-            pool.make_room(longest, cells)
+        if len(self._history) != len(self._places) or self._width > len(self._history):
+            self._settle_labels()
+        pool, longest, labels, done = self.pool, lessons.features.longest, self._places, 0
+        batch = lessons.features.starts, lessons.features.phrases, lessons.truth, lessons.is_new
+        scratch = np.empty(longest, np.int64), np.empty_like(labels), np.empty(longest, AWAKE), self._totals()
+        while done < len(lessons.truth):
+            done, cells = learn(pool.table, self.policy, self._history, labels, batch, done, scratch, out)
+            pool.make_room(longest, cells, self.policy.bound_bytes)
 
     def clear(self) -> None:
         self.pool.clear()
@@ -91,10 +76,8 @@ class SleepingExperts(OnlineExpert):
         self, features: Features, document: int, column: int, weights: Sequence[float], why: Explanation
     ) -> None:
         places = features.places_of(document)
-        cells, votes = (
-            self.cells(features.phrases["key"][places], column),
-            features.phrases["roles"][places] & EXPERT,
-        )
+        cells = self.cells(features.phrases["key"][places], column)
+        votes = features.phrases["roles"][places] & EXPERT
         yes, no, policy = cells["yes"] * votes, cells["no"] * votes, self.policy
         # log(yes / no) is shared out in proportion to what each phrase adds to yes - no.
         for_it, against = float(yes.sum()) + policy.prior_yes, float(no.sum()) + policy.prior_no
@@ -111,9 +94,7 @@ class SleepingExperts(OnlineExpert):
             keys, places = np.unique(features.phrases["key"], return_index=True)
             cells, pulls = self.cells(keys, column), np.zeros(len(features.phrases), np.float32)
             pulls[places] = cells["yes"] - cells["no"]
-            found |= {
-                phrase.text: phrase.weight for phrase in strongest_phrases(features, 0, pulls, 1, limit)
-            }
+            found |= {one.text: one.weight for one in strongest_phrases(features, 0, pulls, 1, limit)}
         return [Evidence(*pair) for pair in sorted(found.items(), key=lambda pair: -pair[1])[:limit]]
 
     def cells(self, keys: np.ndarray, column: int) -> np.ndarray:
@@ -123,23 +104,22 @@ class SleepingExperts(OnlineExpert):
         return found
 
     def state(self) -> PoolState:
-        return PoolState(self.pool.generation, self.pool.clock.tolist(), self._history.tolist())
+        return PoolState(self.pool.generation, self.pool.counts[ERA:].tolist(), self._history.tolist())
 
     def restore(self, state: PoolState) -> None:
-        self.pool.generation, self._history = (
-            state.generation,
-            np.array(list(map(tuple, state.history)), HISTORY),
-        )
-        self.pool.clock[:] = state.clock
+        self.pool.generation, self.pool.counts[ERA:] = state.generation, state.clock
+        self._history = np.array(list(map(tuple, state.history)), HISTORY)
 
-    def _add_labels(self) -> None:
-        is_new = self._places >= len(self._history)
-        added = np.zeros(is_new.sum(), HISTORY)
-        added["number"], added["skipped"] = (
-            self.labels.numbers[is_new],
-            self.pool.lesson_count * (self.labels.since[is_new] > 0),
-        )
-        self._history = np.append(self._history, added)
+    def _settle_labels(self) -> None:
+        is_new, lessons = self._places >= len(self._history), self.pool.counts[LESSONS]
+        added = zip(self.labels.numbers[is_new], self.labels.since[is_new], strict=True)
+        rows = [(number, 0, lessons if since else 0) for number, since in added]
+        self._history = np.append(self._history, np.array(rows, HISTORY))
+        unused = len(self._history) - len(self._places)
+        if unused >= min(_MOST_UNUSED_LABELS, MAX_LABELS + 1 - self.settings.max_labels):
+            self.pool.keep_labels(self._places)
+            self._history = self._history[self._places]
+            self.use_labels(self.labels)
 
     def _totals(self) -> np.ndarray:
         return np.empty(max(self._width, self.pool.label_limit), CELL)

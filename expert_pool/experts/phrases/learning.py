@@ -6,24 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert_pool.examples.truth import NOT_JUDGED, YES, Truth
-from expert_pool.experts.phrases.eviction import evict_page
-from expert_pool.experts.phrases.table import (
-    ARENA_END,
-    ERA,
-    LESSONS,
-    LEVEL_COUNTS,
-    Table,
-    drop,
-    find_or_add,
-    has_room_for,
-    mark_phrase,
-    size_bytes,
-)
+from expert_pool.experts.phrases import table as layout
+from expert_pool.experts.phrases.table import ERA, LESSONS, LEVEL_COUNTS, Table, find_or_add, mark_phrase
 from expert_pool.experts.phrases.update import update
 from expert_pool.experts.phrases.voting import LINEAR, ODDS, add_votes, prefetch_slots, write_signals
 from expert_pool.features.phrases import EXPERT, TERM, mix
 from expert_pool.kernels.compiler import inline, tight_kernel
-from expert_pool.kernels.hash_table import find
 from expert_pool.kernels.intrinsics import prefetch
 from expert_pool.presets import Policy
 
@@ -39,18 +27,15 @@ def learn(
     scratch: tuple[NDArray[np.int64], NDArray[np.int64], NDArray[Any], NDArray[Any]],
     out: NDArray[np.float32],
 ) -> tuple[int, int]:
-    """Learn the documents from `first` on, until the table may run out of room. `labels` are by column.
+    """Learn the documents from `first` on, until the table is over its bound or may run out of room.
 
-    Returns the document that it stopped at, untouched, and the cells that this one may need.
+    Returns the next document to learn, and the cells that it may need. `labels` are by column.
     """
     (starts, phrases, truths, is_new), (places, close_calls, awake, totals) = lessons, scratch
     counts = table.counts
     for document in range(first, len(starts) - 1):
-        while size_bytes(counts) > policy.bound_bytes:
-            if not evict_page(table):
-                return document, 0
         own, truth = phrases[starts[document] : starts[document + 1]], truths[document]
-        if not has_room_for(table, len(own)):
+        if counts[layout.PHRASES] + len(own) > layout.MAX_LOAD * len(table.slots):
             return document, 0
 
         prefetch_slots(table.slots, starts, phrases, min(document + 1, len(starts) - 2))
@@ -59,8 +44,7 @@ def learn(
         write_signals(totals, policy, labels, out, document)
         updates = _find_close_calls(policy, truth, out[ODDS, document], out[LINEAR, document], close_calls)
         needed = 4 * (row_cells + ready * updates) if updates else 0  # Rows double as they grow.
-        if counts[ARENA_END] + needed > len(table.cells):
-            _drop_unseen(table, own)
+        if counts[layout.ARENA_END] + needed > len(table.cells):
             return document, needed
         for column in close_calls[:updates]:
             update(table, policy, history, totals, labels[column], truth[column], places[:ready], awake)
@@ -72,6 +56,8 @@ def learn(
                     history[labels[column]]["positives"] += 1
         for place in places[:count]:
             _count_sighting(table, np.uint64(place), is_new[document])
+        if layout.size_bytes(counts) > policy.bound_bytes:
+            return document + 1, 0
     return len(starts) - 1, 0
 
 
@@ -125,12 +111,3 @@ def _count_sighting(table: Table, place: np.uint64, is_new: bool) -> None:
     if rises | (slot["era"] != era):
         slot["era"] = era
         mark_phrase(table, place)
-
-
-@inline
-def _drop_unseen(table: Table, phrases: NDArray[Any]) -> None:
-    """Take back a document's new phrases, which would otherwise count against the bound too early."""
-    for phrase in phrases:
-        place = find(table.slots, phrase["key"])
-        if table.slots[place]["key"] and not table.slots[place]["level"]:
-            drop(table, place)

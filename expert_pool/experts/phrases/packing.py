@@ -6,15 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert_pool.errors import ExpertPoolError
-from expert_pool.experts.phrases.table import (
-    ARENA_END,
-    CELLS,
-    Table,
-    drop,
-    find_or_add,
-    find_or_add_cell,
-    take_row,
-)
+from expert_pool.experts.phrases import table as layout
+from expert_pool.experts.phrases.table import Table, drop, find_or_add, find_or_add_cell, take_row
 from expert_pool.kernels.compiler import inline, signed, tight_kernel
 from expert_pool.kernels.hash_table import find, home
 from expert_pool.kernels.intrinsics import prefetch
@@ -64,29 +57,22 @@ def from_bytes(data: bytes, label_limit: int) -> tuple[Packed, int]:
 
 @tight_kernel
 def pack(
-    table: Table, keys: NDArray[np.uint64], changes: bool, phrases: NDArray[Any], cells: NDArray[Any]
-) -> tuple[int, int]:
-    """Write whole rows or, for `changes`, the marked cells, which are then unmarked. Returns the counts."""
-    slots, phrase_count, cell_count = table.slots, 0, 0
-    for index in range(len(keys)):
-        _prefetch_after(table, keys, index)
-        place = find(slots, keys[index])
-        slot = slots[place]
-        if not slot["key"] or (changes and not table.is_changed[place]):
-            continue
-        first = cell_count
+    table: Table, places: NDArray[np.int64], changes: bool, phrases: NDArray[Any], cells: NDArray[Any]
+) -> int:
+    """Write whole rows or, for `changes`, the marked cells, which are then unmarked. Returns the cells."""
+    count = 0
+    for index, phrase in enumerate(phrases):
+        prefetch(table.slots, places[min(index + 2 * _LOOK_AHEAD, len(places) - 1)])
+        prefetch(table.cells, table.slots[places[min(index + _LOOK_AHEAD, len(places) - 1)]]["row"])
+        slot, first = table.slots[places[index]], count
         for cell in table.cells[slot["row"] : slot["row"] + slot["length"]]:
             if cell["is_changed"] or not changes:
-                _copy_cell(cells[cell_count], cell)
+                _copy_cell(cells[count], cell)
                 cell["is_changed"] &= not changes
-                cell_count += 1
-        phrase = phrases[phrase_count]
-        phrase["key"], phrase["length"] = slot["key"], cell_count - first
+                count += 1
+        phrase["key"], phrase["length"] = slot["key"], count - first
         phrase["level"], phrase["era"] = slot["level"], slot["era"]
-        phrase_count += 1
-        if changes:
-            table.is_changed[place] = False
-    return phrase_count, cell_count
+    return count
 
 
 @tight_kernel
@@ -98,21 +84,20 @@ def drop_keys(table: Table, keys: NDArray[np.uint64]) -> None:
 
 
 @tight_kernel
-def unpack(
-    table: Table, keys: NDArray[np.uint64], phrases: NDArray[Any], cells: NDArray[Any]
-) -> tuple[int, int]:
+def unpack(table: Table, phrases: NDArray[Any], cells: NDArray[Any]) -> tuple[int, int]:
     """Set phrases and their cells until the arena is full. Returns how many of each were set."""
-    source = 0
+    slots, source, last = table.slots, 0, len(phrases) - 1
     for index, phrase in enumerate(phrases):
-        _prefetch_after(table, keys, index)
-        slot, length = table.slots[find_or_add(table, phrase["key"])], signed(phrase["length"])
-        if table.counts[ARENA_END] + 4 * (slot["length"] + length) > len(table.cells):
+        prefetch(slots, home(slots, phrases[min(index + 2 * _LOOK_AHEAD, last)]["key"]))
+        prefetch(table.cells, slots[home(slots, phrases[min(index + _LOOK_AHEAD, last)]["key"])]["row"])
+        slot, length = slots[find_or_add(table, phrase["key"])], signed(phrase["length"])
+        if table.counts[layout.ARENA_END] + 4 * (slot["length"] + length) > len(table.cells):
             return index, source
         slot["level"], slot["era"] = phrase["level"], phrase["era"]
         is_new = slot["length"] == 0
         if is_new and length:
             slot["row"], slot["length"] = take_row(table, length), length
-            table.counts[CELLS] += length
+            table.counts[layout.CELLS] += length
         for offset in range(length):
             label = int(cells[source]["label"])
             cell = table.cells[slot["row"] + offset if is_new else find_or_add_cell(table, slot, label, True)]
@@ -120,13 +105,6 @@ def unpack(
             cell["is_changed"] = False
             source += 1
     return len(phrases), source
-
-
-@inline
-def _prefetch_after(table: Table, keys: NDArray[np.uint64], index: int) -> None:
-    slots, last = table.slots, len(keys) - 1
-    prefetch(slots, home(slots, keys[min(index + 2 * _LOOK_AHEAD, last)]))
-    prefetch(table.cells, slots[home(slots, keys[min(index + _LOOK_AHEAD, last)])]["row"])
 
 
 @inline

@@ -24,9 +24,9 @@ LEVEL_COUNTS = np.maximum(
 )
 
 # Places in `Table.counts`. Rows lie below ARENA_END, among ABANDONED cells that rows have moved out of.
-COUNTS = 10
-PHRASES, CELLS, ARENA_END, ABANDONED, CHANGED_PHRASES, CHANGED_CELLS, DROPPED = range(7)
-ERA, NEXT_PAGE, LESSONS = range(7, COUNTS)
+COUNTS = 9
+PHRASES, CELLS, ARENA_END, ABANDONED, CHANGED_PHRASES, CHANGED_CELLS = range(6)
+ERA, NEXT_PAGE, LESSONS = range(6, COUNTS)
 
 _PAGE_SHIFT = np.uint64(54)
 MAX_LOAD = 0.6
@@ -41,10 +41,7 @@ class Table(NamedTuple):
     slots: NDArray[Any]  # A phrase's home is given by the top bits of its key, so a page is a run of slots.
     cells: NDArray[Any]
     counts: NDArray[np.int64]
-    # What the next checkpoint must store. All three are empty unless changes are tracked.
-    is_changed: NDArray[np.bool_]  # By slot.
-    changed: NDArray[np.uint64]  # Keys.
-    dropped: NDArray[np.uint64]
+    is_changed: NDArray[np.bool_]  # By slot, since the last checkpoint. Empty unless changes are tracked.
 
 
 @inline
@@ -56,42 +53,21 @@ def find_or_add(table: Table, key: np.uint64) -> np.uint64:
 
 
 @inline
-def page_of(key: np.uint64) -> int:
-    return signed(key >> _PAGE_SHIFT)
-
-
-@inline
 def size_bytes(counts: NDArray[np.int64]) -> int:
     return counts[PHRASES] * PHRASE_BYTES + counts[CELLS] * CELL_BYTES
 
 
 @inline
-def has_room_for(table: Table, phrases: int) -> bool:
-    fits_changes = not 0 < len(table.changed) < table.counts[CHANGED_PHRASES] + phrases
-    return fits_changes and table.counts[PHRASES] + phrases <= MAX_LOAD * len(table.slots)
-
-
-@inline
 def mark_phrase(table: Table, place: np.uint64) -> None:
-    if len(table.changed) and not table.is_changed[place]:
+    if len(table.is_changed):
+        table.counts[CHANGED_PHRASES] += not table.is_changed[place]
         table.is_changed[place] = True
-        table.changed[table.counts[CHANGED_PHRASES]] = table.slots[place]["key"]
-        table.counts[CHANGED_PHRASES] += 1
-
-
-@inline
-def mark_cell(table: Table, cell: Any) -> None:
-    if len(table.changed):
-        table.counts[CHANGED_CELLS] += not cell["is_changed"]
-        cell["is_changed"] = True
 
 
 @tight_kernel
-def mark_again(table: Table) -> None:
-    """Fill in `is_changed`, after phrases have moved to other slots."""
-    for key in table.changed[: table.counts[CHANGED_PHRASES]]:
-        place = find(table.slots, key)
-        table.is_changed[place] = table.slots[place]["key"] != 0
+def mark_keys(table: Table, keys: NDArray[np.uint64]) -> None:
+    for key in keys:
+        table.is_changed[find(table.slots, key)] = True
 
 
 @inline
@@ -151,14 +127,18 @@ def drop(table: Table, place: np.uint64) -> None:
         is_changed[place] = False
 
 
-@tight_kernel
-def page_span(slots: NDArray[Any], page: int) -> tuple[int, int]:
-    """The run of slots that holds a page's phrases, among others. It may wrap past the table's end."""
-    first = page * (len(slots) // PAGES)
+@kernel
+def page_places(slots: NDArray[Any], page: int) -> NDArray[np.int64]:
+    """The slots that hold a page's phrases. Probing may have carried some past the end of its run."""
+    first, mask = page * (len(slots) // PAGES), len(slots) - 1
     end = first + len(slots) // PAGES
-    while slots[end % len(slots)]["key"]:
+    while slots[end & mask]["key"]:
         end += 1
-    return first, end
+    places, count = np.empty(end - first + 1, np.int64), 0
+    for place in range(first, end):
+        places[count], key = place & mask, slots[place & mask]["key"]
+        count += (key != 0) & (signed(key >> _PAGE_SHIFT) == page)
+    return places[:count]
 
 
 @kernel

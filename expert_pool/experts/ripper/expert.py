@@ -81,9 +81,8 @@ class Ripper(BatchExpert):
         keys, tests = self.state.keys, self.state.tests
         firsts = np.array([max(own[0], 0) if own else 0 for own in tests], np.int64)
         ends = np.cumsum([0, *map(len, tests)])
-        self._columns = [
-            labels.columns.get(number, -1) for number in self.numbers[self.state.labels].tolist()
-        ]
+        numbers = self.numbers[self.state.labels].tolist()
+        self._columns = [labels.columns.get(number, -1) for number in numbers]
         confidences = [rule.confidence for rule in self.state.rules]
         rules = np.array(list(zip(ends, ends[1:], self._columns, confidences, strict=False)), _RULE)
         self._order = firsts.argsort(kind="stable")
@@ -125,9 +124,8 @@ def _spellings(
     for part, features in Featurizer(training.settings).batches([training.examples[at] for at in firsts]):
         for document, term in enumerate(terms[part]):
             places = features.places_of(document)
-            field, word = features.spelled(
-                places.start + (features.phrases["key"][places] == keys[term]).argmax()
-            )
+            place = places.start + (features.phrases["key"][places] == keys[term]).argmax()
+            field, word = features.spelled(place)
             spellings[term] = (ANYWHERE if field is None else field, word)
     return spellings
 
@@ -158,10 +156,8 @@ def _match(index: _Index, starts: NDArray[np.int64], phrases: NDArray[Any], out:
             for number in range(rule_starts[held[place]], rule_starts[held[place] + 1]):
                 rule = rules[number]
                 if rule["column"] >= 0 and _passes(tests, rule, last_holder, document + 1):
-                    fired[number] = True
-                    out[0, document, rule["column"]] = max(
-                        out[0, document, rule["column"]], rule["confidence"]
-                    )
+                    fired[number], best = True, out[0, document]
+                    best[rule["column"]] = max(best[rule["column"]], rule["confidence"])
     return fired
 
 

@@ -47,7 +47,9 @@ def test_junk_labels_can_be_freed_again_and_again(way, tmp_path):
                 assert [p.labels for p in follower.model.classify(fresh)] == [d.labels for d in fresh]
                 writer.learn(stories(2, 100 * round + 70))
             assert (
-                model.pool.table.cells["label"][model.pool.slots["row"][model.pool.slots["length"] > 0]].max()
+                model.pool.table.cells["label"][
+                    model.pool.table.slots["row"][model.pool.table.slots["length"] > 0]
+                ].max()
                 < 3
             )
             assert follower.model.pool.digest() == model.pool.digest()

@@ -77,7 +77,7 @@ def test_copies(length):
     stops, sketch, pool, copies = (
         np.ones(len(texts), np.bool_),
         np.empty(64, np.uint8),
-        Classifier().pool.slots,
+        Classifier().pool.table.slots,
         0,
     )
     for document, ours in enumerate(sketches):

@@ -6,7 +6,7 @@ import pytest
 from expert_pool import Classifier, Document, ModelSettings, Rebuild
 from expert_pool.errors import ExpertPoolError
 from expert_pool.experts.phrases import PAGES, packing
-from expert_pool.experts.phrases.eviction import evict_page
+from expert_pool.experts.phrases.eviction import evict
 from expert_pool.experts.phrases.table import ABANDONED, ARENA_END, ERA, NEXT_PAGE
 
 SMALL = ModelSettings(pool_megabytes=1, window_documents=300, remembered_ids=200)
@@ -64,7 +64,7 @@ def test_the_pool_depends_only_on_the_order_of_the_records():
             pieces.track_changes()
         elif size == 7:
             pieces.retrain()
-    assert whole.pool.clock[0] > 0
+    assert whole.pool.counts[ERA] > 0
     assert (pieces.pool.digest(), piece_outcomes) == (whole.pool.digest(), outcomes)
     for name in ("window", "ledger"):
         assert list(pieces.tables[name].entries) == list(whole.tables[name].entries)
@@ -85,7 +85,7 @@ def test_a_follower_of_the_changes_has_the_same_pool_through_evictions():
         estimate, changes = leader.pool.changed_bytes, leader.pool.take_changes()
         assert len(changes) <= estimate + 16
         follower.pool.apply(changes)
-    assert leader.pool.clock[0] > 0
+    assert leader.pool.counts[ERA] > 0
     assert follower.pool.digest() == leader.pool.digest()
     assert follower.pool.size_bytes == leader.pool.size_bytes
     assert leader.pool.take_changes() == b""
@@ -96,7 +96,7 @@ def test_memory_levels_off_under_the_bound():
     for seed in range(8):
         model.learn(noise(1500, seed))
         assert model.pool.size_bytes < 1.05 * 2**20
-        counts, lengths = model.pool.table.counts, model.pool.slots["length"]
+        counts, lengths = model.pool.table.counts, model.pool.table.slots["length"]
         in_rows = sum(1 << (length - 1).bit_length() for length in lengths[lengths > 0].tolist())
         assert counts[ARENA_END] == 1 + in_rows + counts[ABANDONED] < 1.3 * in_rows + 2**19
 
@@ -116,7 +116,7 @@ def test_closing_the_gaps_between_rows_changes_no_phrase():
     before, table = as_dictionary(model.pool), model.pool.table
     table.counts[ABANDONED] = 2**21
     end = table.counts[ARENA_END]
-    model.pool.reclaim()
+    model.pool.make_room(0, 0)
     assert table.counts[ARENA_END] < end
     assert (table.counts[ABANDONED], as_dictionary(model.pool)) == (0, before)
 
@@ -127,7 +127,7 @@ def test_eviction_drops_the_least_worthy_eighth_of_a_page_and_nothing_else():
     before, table = as_dictionary(model.pool), model.pool.table
     table.counts[[ERA, NEXT_PAGE]] = 0, PAGES - 20
     for _ in range(20):
-        evict_page(table)
+        evict(table, model.pool.size_bytes - 1)
 
     expected = dict(before)
     for page in range(PAGES - 20, PAGES):
