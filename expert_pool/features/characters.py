@@ -38,14 +38,10 @@ def _kind(character: str, digits: bool) -> int:
         return INVISIBLE
     if category[0] == "M":
         return MARK
+    if category[0] == "L" and name.startswith(_SYLLABLE_NAMES):
+        return SYLLABLE
     if category[0] == "L":
-        return (
-            ALONE
-            if name.startswith(_ALONE_NAMES)
-            else SYLLABLE
-            if name.startswith(_SYLLABLE_NAMES)
-            else LETTER
-        )
+        return ALONE if name.startswith(_ALONE_NAMES) else LETTER
     if digits and category[0] == "N":
         return LETTER
     return ALONE if digits and category in ("So", "Sc") and not character.isascii() else SEPARATOR
@@ -63,12 +59,10 @@ class Alphabet:
 
     def cover(self, text: NDArray[np.uint8]) -> None:
         """Look up every character of some UTF-8."""
-        position = 0
-        while True:
-            position, point = _next_unknown(text, position, self.kinds)
-            if point < 0:
-                return
+        position, point = _next_unknown(text, 0, self.kinds)
+        while point >= 0:
             self._look_up(point - point % _BLOCK)
+            position, point = _next_unknown(text, position, self.kinds)
 
     def _look_up(self, first: int) -> None:
         self.kinds[first : first + _BLOCK] = [_kind(chr(first + i), self._digits) for i in range(_BLOCK)]

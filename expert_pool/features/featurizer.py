@@ -11,14 +11,7 @@ from xxhash import xxh3_64_digest
 
 from expert_pool.features.characters import Alphabet, folded
 from expert_pool.features.limits import MAX_TEXT_CHARACTERS, MAX_TITLE_CHARACTERS, Text, clipped_fields
-from expert_pool.features.phrases import (
-    PHRASE,
-    TAGGED,
-    TEXT_TAG,
-    TITLE_TAG,
-    add_up_fields,
-    find_phrases,
-)
+from expert_pool.features.phrases import PHRASE, TAGGED, TEXT_TAG, TITLE_TAG, add_up_fields, find_phrases
 from expert_pool.features.stop_words import STOP_WORDS
 from expert_pool.features.words import WORD, split_words
 from expert_pool.presets import PRESETS

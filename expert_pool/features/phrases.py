@@ -84,9 +84,8 @@ def find_phrases(
                         roles |= TERM
                     if roles:
                         longer = _phrase_key(key, words, word, pattern)
-                        count = _add(
-                            phrases, count, seen, starts[document], longer, word, pattern, roles | tagged
-                        )
+                        roles |= tagged
+                        count = _add(phrases, count, seen, starts[document], longer, word, pattern, roles)
         most = max(most, count - starts[document])
     starts[document + 1] = count
     return most

@@ -44,7 +44,7 @@ def rules(
         queries = {label: written.as_lucene(rules, lucene_field) for label, rules in rule_sets.items()}
         _print_queries(queries, as_json, named=len(labels) != 1)
     elif as_json:
-        print_json(written.as_json(rule_sets))
+        print_json(rule_sets)
     else:
         click.echo(written.as_text(rule_sets))
 

@@ -4,33 +4,27 @@ from typing import Any
 
 import numpy as np
 from numba import int64
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from expert_pool.kernels.compiler import kernel
+from expert_pool.kernels.intrinsics import intrinsic
 
 Bitset = NDArray[np.int64]  # Signed, as numba turns a mix of signed and unsigned into floats.
 
 
-def word_count(documents: int) -> int:
-    return (documents + 63) // 64
-
-
 def pack(members: NDArray[np.bool_]) -> Bitset:
-    padded = np.zeros(word_count(len(members)) * 64, np.bool_)
-    padded[: len(members)] = members
-    return np.packbits(padded, bitorder="little").view("<i8")
+    padding = np.zeros(-len(members) % 64, np.bool_)
+    return np.packbits(np.concatenate((members, padding)), bitorder="little").view("<i8")
 
 
 def unpack(bitset: Bitset, documents: int) -> NDArray[np.bool_]:
     return np.unpackbits(bitset.view(np.uint8), count=documents, bitorder="little").view(np.bool_)
 
 
-def _population_count(typing_context: Any, word: Any) -> Any:
+@intrinsic
+def bit_count(typing_context: Any, word: Any) -> Any:
+    """One instruction; callable only from kernels."""
     return int64(int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-bit_count: Any = intrinsic(_population_count)  # One instruction; callable only from kernels.
 
 
 @kernel

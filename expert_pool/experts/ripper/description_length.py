@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from expert_pool.experts.ripper.bitsets import Bitset, bit_count
+from expert_pool.experts.ripper.bitsets import Bitset, count_classes
 from expert_pool.kernels.compiler import kernel
 
 # Many conditions say nearly the same thing, so RIPPER charges a rule half of its bits.
@@ -62,6 +62,7 @@ def error_bits(examples: Examples, true_positives: int, false_positives: int) ->
     return bits + subset_bits(uncovered, missed, half) + subset_bits(covered, alarms, alarms)
 
 
+@kernel
 def compress(
     examples: Examples, positive: Bitset, covers: NDArray[np.int64], bits: NDArray[np.float64]
 ) -> tuple[NDArray[np.bool_], float]:
@@ -71,48 +72,23 @@ def compress(
     first, one goes if the description is shorter without it, if it does not lower the training loss, or
     if it adds only one of several positives.
     """
-    kept = np.empty(len(covers), np.bool_)
-    earlier = np.empty((len(covers) + 1, len(positive)), np.int64)
-    return kept, _compress(examples, positive, covers, bits, earlier, kept)
-
-
-@kernel
-def _compress(
-    examples: Examples,
-    positive: Bitset,
-    covers: NDArray[np.int64],
-    bits: NDArray[np.float64],
-    earlier: NDArray[np.int64],
-    kept: NDArray[np.bool_],
-) -> float:
     rules, words = covers.shape
-    hits = alarms = 0
-    for word in range(words):
-        union = 0
-        for rule in range(rules):
-            earlier[rule, word] = union
-            union |= covers[rule, word]
-        earlier[rules, word] = 0  # The last row gathers what the later, kept rules cover.
-        hits += bit_count(union & positive[word])
-        alarms += bit_count(union & ~positive[word])
+    earlier = np.zeros((rules + 1, words), np.int64)  # What the rules before each one cover.
+    later = np.zeros(words, np.int64)  # And those after it that are kept.
+    for rule in range(rules):
+        np.bitwise_or(earlier[rule], covers[rule], earlier[rule + 1])
+    hits, alarms = count_classes(earlier[rules], positive)
 
-    kept_bits, errors = 0.0, error_bits(examples, hits, alarms)
+    kept, kept_bits, errors = np.empty(rules, np.bool_), 0.0, error_bits(examples, hits, alarms)
     for rule in range(rules - 1, -1, -1):
-        own_hits = own_alarms = 0
-        for word in range(words):
-            own = covers[rule, word] & ~(earlier[rule, word] | earlier[rules, word])
-            own_hits += bit_count(own & positive[word])
-            own_alarms += bit_count(own & ~positive[word])
+        own_hits, own_alarms = count_classes(covers[rule] & ~(earlier[rule] | later), positive)
         errors_without = error_bits(examples, hits - own_hits, alarms - own_alarms)
-        is_useful = (
-            own_hits >= min(_LEAST_POSITIVES, examples.positives)
-            and own_hits * examples.loss_ratio > own_alarms
-        )
+        is_general = own_hits >= min(_LEAST_POSITIVES, examples.positives)
+        is_useful = is_general and own_hits * examples.loss_ratio > own_alarms
         kept[rule] = is_useful and errors + bits[rule] <= errors_without
         if kept[rule]:
             kept_bits += bits[rule]
-            for word in range(words):
-                earlier[rules, word] |= covers[rule, word]
+            later |= covers[rule]
         else:
             hits, alarms, errors = hits - own_hits, alarms - own_alarms, errors_without
-    return kept_bits + errors
+    return kept, kept_bits + errors

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert_pool.experts.ripper.bitsets import Bitset, bit_count, count_classes
-from expert_pool.experts.ripper.index import Postings, TermIndex, Terms, count_holders, restrict
+from expert_pool.experts.ripper.index import Postings, TermIndex, Terms, Tests, count_holders
 from expert_pool.kernels.compiler import kernel
 
 MAX_TESTS = 32  # In one rule.
@@ -33,8 +33,9 @@ class Grower:
     """Grows rules for one label. Holds the scratch space, so it belongs to one thread."""
 
     def __init__(self, index: TermIndex, positive: Bitset, negative_tests: bool) -> None:
-        self._index = index
-        self._positive = positive
+        self.index = index
+        self.positive = positive
+        self.possible_tests = index.terms_in_use * (2 if negative_tests else 1)
         self._negative = ~positive
         self._negative_tests = negative_tests
         # Per class: how many covered documents hold each term, and which terms those are.
@@ -42,69 +43,60 @@ class Grower:
         self._positive_terms, self._negative_terms = np.empty((2, index.term_count + 1), np.int32)
         self._merits = self._gains_over_all_documents()
 
-    def grow(self, tests: tuple[int, ...], covered: Bitset) -> tuple[int, ...]:
+    def grow(self, tests: Tests, covered: Bitset) -> Tests:
         """Add tests until none gains. `covered` is the growing set's documents that pass `tests`."""
-        covered = covered.copy()
         while len(tests) < MAX_TESTS:
-            positives, negatives = count_classes(covered, self._positive)
+            positives, negatives = count_classes(covered, self.positive)
             if positives == 0 or negatives == 0:
                 break
             test, gain = self._best_test(covered, positives, negatives)
             if gain <= _NO_GAIN:
                 break
             tests += (test,)
-            restrict(self._index.postings, covered, test)
+            covered = self.index.matching((test,), covered)
         return tests
 
     def _gains_over_all_documents(self) -> NDArray[np.float32]:
         """These break ties. The last few positives tie often, and a word typical of the label serves best."""
-        index, counts = self._index, self._positive_counts
-        found = _tally(index.indptr, index.terms, self._positive, counts, self._positive_terms)
-        terms, starts = self._positive_terms[:found], index.postings.starts
-        expected = (starts[terms + 1] - starts[terms]) * count_classes(self._positive, self._positive)[0]
+        index, counts = self.index, self._positive_counts
+        terms = _tally(index.indptr, index.terms, self.positive, counts, self._positive_terms)
+        starts = index.postings.starts
+        expected = (starts[terms + 1] - starts[terms]) * count_classes(self.positive, self.positive)[0]
         gains = np.empty(index.term_count, np.float32)  # Only the terms of positives are ever read.
         gains[terms] = counts[terms] * np.log2(counts[terms] / expected * index.document_count)
         _clear(counts, terms)
         return gains
 
     def _best_test(self, covered: Bitset, positives: int, negatives: int) -> tuple[int, float]:
-        index, counts = self._index, self._positive_counts
-        covered_negatives = covered & self._negative
-        found = _tally(index.indptr, index.terms, covered & self._positive, counts, self._positive_terms)
-        terms = self._positive_terms[:found]
-        test, gain = _best_presence(
-            index.postings, covered_negatives, terms, counts, positives, negatives, self._merits
-        )
+        index, postings, counts = self.index, self.index.postings, self._positive_counts
+        among = covered & self._negative
+        terms = _tally(index.indptr, index.terms, covered & self.positive, counts, self._positive_terms)
+        test, gain = _best_presence(postings, among, terms, counts, positives, negatives, self._merits)
         if self._negative_tests:
-            suspects = self._worth_excluding(covered_negatives, positives, negatives, gain)
-            absent, absent_gain = _best_absence(
-                index.postings, covered_negatives, suspects, counts, positives, negatives, gain
-            )
+            suspects = self._worth_excluding(among, positives, negatives, gain)
+            absent, absent_gain = _best_absence(postings, among, suspects, counts, positives, negatives)
             if absent_gain > gain + _NO_GAIN:
                 test, gain = ~absent, absent_gain
         _clear(counts, terms)
         return test, gain
 
-    def _worth_excluding(
-        self, covered_negatives: Bitset, positives: int, negatives: int, gain: float
-    ) -> Terms:
-        """Terms that include all those whose absence could beat `gain`."""
-        index, counts = self._index, self._negative_counts
+    def _worth_excluding(self, among: Bitset, positives: int, negatives: int, gain: float) -> Terms:
+        """Terms that include all those whose absence could beat `gain`, `among` the covered negatives."""
+        index, counts = self.index, self._negative_counts
         # Even at the loss of no positive, a term must take more than this many negatives away.
         needed = (positives + negatives) * (1 - 2 ** (-gain / positives))
         common = index.terms_in_more_than(needed)
         if len(common) * _LOOK_UP_COST < negatives * len(index.terms) / index.document_count:
             return common
-        found = _tally(index.indptr, index.terms, covered_negatives, counts, self._negative_terms)
-        terms = self._negative_terms[:found]
+        terms = _tally(index.indptr, index.terms, among, counts, self._negative_terms)
         suspects = terms[counts[terms] > needed]
         _clear(counts, terms)
         return suspects
 
 
 @kernel
-def _tally(indptr: NDArray[np.int64], terms: Terms, documents: Bitset, counts: Terms, seen: Terms) -> int:
-    """Count the documents' terms, list the distinct ones in `seen`, and return how many there are."""
+def _tally(indptr: NDArray[np.int64], terms: Terms, documents: Bitset, counts: Terms, seen: Terms) -> Terms:
+    """Count the documents' terms, and return the distinct ones, as a part of `seen`."""
     found = 0
     for word in range(len(documents)):
         members = documents[word]
@@ -116,7 +108,7 @@ def _tally(indptr: NDArray[np.int64], terms: Terms, documents: Bitset, counts: T
                 seen[found] = term  # Always written and sometimes kept: a branch here would mispredict.
                 found += counts[term] == 0
                 counts[term] += 1
-    return found
+    return seen[:found]
 
 
 @kernel
@@ -143,8 +135,7 @@ def _best_presence(
     ceiling = positives
     while ceiling > 0 and ceiling * most_per_positive > best_gain - _NO_GAIN:
         floor = ceiling >> 2
-        for candidate in range(len(terms)):
-            term = terms[candidate]
+        for term in terms:
             kept = counts[term]
             if not floor < kept <= ceiling:
                 continue
@@ -160,18 +151,11 @@ def _best_presence(
 
 @kernel
 def _best_absence(
-    postings: Postings,
-    covered_negatives: Bitset,
-    terms: Terms,
-    counts: Terms,
-    positives: int,
-    negatives: int,
-    best_gain: float,
+    postings: Postings, covered_negatives: Bitset, terms: Terms, counts: Terms, positives: int, negatives: int
 ) -> tuple[int, float]:
-    """The term whose absence gains most, if any beats `best_gain`."""
-    best_term = 0
-    for candidate in range(len(terms)):
-        term = terms[candidate]
+    """The term whose absence gains most."""
+    best_term, best_gain = 0, 0.0
+    for term in terms:
         kept_negatives = negatives - count_holders(postings, covered_negatives, term)
         gain = information_gain(positives, negatives, positives - counts[term], kept_negatives)
         if gain > best_gain:

@@ -1,16 +1,16 @@
 """Which documents hold which terms, in both directions."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from expert_pool.experts.ripper.bitsets import Bitset, bit_count, pack, unpack, word_count
+from expert_pool.experts.ripper.bitsets import Bitset, bit_count, pack, unpack
 from expert_pool.kernels.compiler import kernel
 
 Terms = NDArray[np.int32]
+Tests = tuple[int, ...]  # A term that must be there, or `~term` for one that must not.
 
 
 class LearnedRule(NamedTuple):
@@ -52,20 +52,26 @@ class TermIndex:
         frequencies = np.bincount(self.terms, minlength=term_count)
         self.terms_in_use = int(np.count_nonzero(frequencies))
         self.everything = pack(np.ones(self.document_count, np.bool_))
-        self.postings = _empty_postings(frequencies, word_count(self.document_count))
-        _fill_postings(self.indptr, self.terms, self.postings, self.postings.starts.copy())
+        is_common = frequencies >= max(len(self.everything), 1)
+        self.postings = Postings(
+            starts=np.concatenate(([0], np.cumsum(frequencies))),
+            documents=np.empty(len(terms), np.int32),
+            bitset_of_term=np.where(is_common, np.cumsum(is_common) - 1, -1).astype(np.int32),
+            bitsets=np.zeros((np.count_nonzero(is_common), len(self.everything)), np.int64),
+        )
+        _fill_postings(self.indptr, self.terms, self.postings)
 
-    def matching(self, tests: Iterable[int], among: Bitset) -> Bitset:
+    def matching(self, tests: Tests, among: Bitset) -> Bitset:
         """The documents of `among` that pass every test."""
         documents = among.copy()
         for test in tests:
-            restrict(self.postings, documents, test)
+            _restrict(self.postings, documents, test)
         return documents
 
     def covered(self, rule: LearnedRule) -> NDArray[np.bool_]:
         if not all(0 <= term < self.term_count for term in rule.present + rule.absent):
             raise ValueError("the rule tests a term that this index does not have")
-        tests = [*rule.present, *(~term for term in rule.absent)]
+        tests = (*rule.present, *(~term for term in rule.absent))
         return unpack(self.matching(tests, self.everything), self.document_count)
 
     def terms_in_more_than(self, documents: float) -> Terms:
@@ -79,22 +85,10 @@ class TermIndex:
         return terms, frequencies[terms]
 
 
-def _empty_postings(frequencies: NDArray[np.intp], words: int) -> Postings:
-    starts = np.concatenate(([0], np.cumsum(frequencies)))
-    common = frequencies >= max(words, 1)
-    return Postings(
-        starts=starts,
-        documents=np.empty(starts[-1], np.int32),
-        bitset_of_term=np.where(common, np.cumsum(common) - 1, -1).astype(np.int32),
-        bitsets=np.zeros((np.count_nonzero(common), words), np.int64),
-    )
-
-
 @kernel
-def _fill_postings(
-    indptr: NDArray[np.int64], terms: Terms, postings: Postings, next_free: NDArray[np.int64]
-) -> None:
-    _, documents, bitset_of_term, bitsets = postings
+def _fill_postings(indptr: NDArray[np.int64], terms: Terms, postings: Postings) -> None:
+    starts, documents, bitset_of_term, bitsets = postings
+    next_free = starts.copy()
     for document in range(len(indptr) - 1):
         for position in range(indptr[document], indptr[document + 1]):
             term = terms[position]
@@ -105,7 +99,7 @@ def _fill_postings(
 
 
 @kernel
-def restrict(postings: Postings, covered: Bitset, test: int) -> None:
+def _restrict(postings: Postings, covered: Bitset, test: int) -> None:
     """Take the documents that fail `test` out of `covered`."""
     starts, documents, bitset_of_term, bitsets = postings
     flip = -1 if test < 0 else 0

@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from expert_pool.experts.ripper.bitsets import Bitset, bit_count, count_classes
-from expert_pool.experts.ripper.index import TermIndex, restrict
+from expert_pool.experts.ripper.bitsets import Bitset, count_classes
+from expert_pool.experts.ripper.index import TermIndex, Tests
 from expert_pool.kernels.compiler import kernel
 
-Value = Callable[
-    [float, float], float
-]  # Of a rule, from the weights of the positives and negatives it covers.
+# Of a rule, from the weights of the positives and negatives it covers.
+Value = Callable[[float, float], float]
 
 
 def purity(positives: float, negatives: float) -> float:
@@ -27,30 +26,17 @@ def loss_avoided(positives: float, negatives: float) -> float:
 
 
 def prune(
-    index: TermIndex,
-    tests: tuple[int, ...],
-    pruning: Bitset,
-    positive: Bitset,
-    value: Value,
-    loss_ratio: float,
-) -> tuple[int, ...]:
+    index: TermIndex, tests: Tests, pruning: Bitset, positive: Bitset, value: Value, loss_ratio: float
+) -> Tests:
     """Delete the final sequence of tests that leaves the most value. Of equals, keep the shortest rule."""
     if len(tests) <= 1:
         return tests
-    covered = pruning.copy()
-    values = []
+    covered, values = pruning, []
     for test in tests:
-        restrict(index.postings, covered, test)
+        covered = index.matching((test,), covered)
         positives, negatives = count_classes(covered, positive)
         values.append(value(positives * loss_ratio, negatives))
     return tests[: values.index(max(values)) + 1]
-
-
-def split(examples: Bitset, positive: Bitset, seed: int) -> tuple[Bitset, Bitset]:
-    """A growing set of two thirds of each class, and a pruning set of the rest."""
-    growing = np.empty_like(examples)
-    _choose_growing(examples, positive, seed, growing)
-    return growing, examples ^ growing
 
 
 @kernel
@@ -63,10 +49,10 @@ def _random_word(counter: int) -> int:
 
 
 @kernel
-def _choose_growing(examples: Bitset, positive: Bitset, counter: int, growing: Bitset) -> None:
-    undecided = 0
-    for word in range(len(examples)):
-        undecided += bit_count(examples[word] & positive[word])
+def split(examples: Bitset, positive: Bitset, seed: int) -> tuple[Bitset, Bitset]:
+    """A growing set of two thirds of each class, and a pruning set of the rest."""
+    growing, pruning, counter = examples.copy(), examples.copy(), seed
+    undecided = count_classes(examples, positive)[0]
     wanted = (2 * undecided + 1) // 3
     for word in range(len(examples)):
         # Negatives are many, so they are drawn 64 at a time: each round takes a bit's chance from c
@@ -85,4 +71,5 @@ def _choose_growing(examples: Bitset, positive: Bitset, counter: int, growing: B
             members &= members - 1
             undecided -= 1
             counter += 1
-        growing[word] = chosen
+        growing[word], pruning[word] = chosen, examples[word] ^ chosen
+    return growing, pruning

@@ -1,11 +1,10 @@
-"""Rules in words, and their three written forms: the paper's Figure 1, JSON and Lucene queries."""
+"""Rules in words, and their written forms: the paper's Figure 1, and Lucene queries."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 ANYWHERE = "document"  # The field of a word that may be in the title or in the text.
 DOCUMENT_FIELDS = ("title", "text")
@@ -17,8 +16,6 @@ _PLAIN_NAME = re.compile(r"[^\s,∈∉←\"\\]+")
 
 class Test(Struct, frozen=True):
     """Whether a word is in a field: "document", "title", or one of the document's named fields."""
-
-    __test__ = False  # Not for pytest.
 
     field: str
     word: str
@@ -34,23 +31,15 @@ class Rule(Struct, frozen=True):
     confidence: float
 
 
-RuleSets = Mapping[str, Sequence[Rule]]
-
-
 def describe_tests(tests: Sequence[Test]) -> str:
     """For example `ira ∈ document, killed ∈ title`."""
     written = (f"{_shown(test.word)} {'∈' if test.present else '∉'} {_shown(test.field)}" for test in tests)
     return ", ".join(written) or "true"
 
 
-def as_text(rule_sets: RuleSets) -> str:
+def as_text(rule_sets: Mapping[str, Sequence[Rule]]) -> str:
     """Like the paper's Figure 1, with each rule's coverage and confidence beside it."""
     return "\n\n".join(_rule_set_text(_shown(label), rules) for label, rules in rule_sets.items())
-
-
-def as_json(rule_sets: RuleSets) -> dict[str, Any]:
-    """Plain lists and dictionaries, ready for `json.dumps`."""
-    return {label: to_builtins(list(rules)) for label, rules in rule_sets.items()}
 
 
 def as_lucene(rules: Sequence[Rule], document_fields: Sequence[str] = DOCUMENT_FIELDS) -> str:

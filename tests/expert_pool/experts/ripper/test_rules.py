@@ -1,10 +1,12 @@
 import pytest
+from msgspec import json
 
-from expert_pool.experts.ripper.rules import ANYWHERE, Rule, Test, as_json, as_lucene, as_text, describe_tests
+from expert_pool.experts.ripper.rules import ANYWHERE, Rule, as_lucene, as_text, describe_tests
+from expert_pool.experts.ripper.rules import Test as WordTest  # Or pytest would collect it.
 
 IRELAND = [
-    Rule([Test("title", "ireland")], 40, 2, 0.93),
-    Rule([Test(ANYWHERE, "ira"), Test(ANYWHERE, "tax", present=False)], 9, 0, 0.909),
+    Rule([WordTest("title", "ireland")], 40, 2, 0.93),
+    Rule([WordTest(ANYWHERE, "ira"), WordTest(ANYWHERE, "tax", present=False)], 9, 0, 0.909),
 ]
 
 
@@ -20,7 +22,7 @@ def test_text_reads_like_figure_1():
 
 def test_names_cannot_pass_for_notation_or_steer_a_terminal():
     assert (
-        describe_tests([Test("a, b", "\x1b[2J"), Test("title", "中国")])
+        describe_tests([WordTest("a, b", "\x1b[2J"), WordTest("title", "中国")])
         == '"\\u001b[2J" ∈ "a, b", 中国 ∈ title'
     )
     assert describe_tests([]) == "true"
@@ -29,7 +31,7 @@ def test_names_cannot_pass_for_notation_or_steer_a_terminal():
 def test_json_has_every_part_of_a_rule():
     test = {"field": "title", "word": "ireland", "present": True}
     rule = {"tests": [test], "positives": 40, "negatives": 2, "confidence": 0.93}
-    assert as_json({"ireland": IRELAND[:1]}) == {"ireland": [rule]}
+    assert json.decode(json.encode({"ireland": IRELAND[:1]})) == {"ireland": [rule]}
 
 
 def test_lucene_looks_for_a_word_in_every_field_of_the_document():
@@ -42,9 +44,9 @@ def test_lucene_looks_for_a_word_in_every_field_of_the_document():
     ("tests", "query"),
     [
         ([], "(*:*)"),
-        ([Test(ANYWHERE, "tax", present=False)], '(*:* AND NOT body:"tax")'),
-        ([Test("x-mailer: (a)", 'say "AND" \\')], r'(x\-mailer\:\ \(a\):"say \"AND\" \\")'),
-        ([Test("OR", "c++*")], r'(\OR:"c++*")'),
+        ([WordTest(ANYWHERE, "tax", present=False)], '(*:* AND NOT body:"tax")'),
+        ([WordTest("x-mailer: (a)", 'say "AND" \\')], r'(x\-mailer\:\ \(a\):"say \"AND\" \\")'),
+        ([WordTest("OR", "c++*")], r'(\OR:"c++*")'),
     ],
 )
 def test_lucene_escapes_and_never_only_subtracts(tests, query):
