@@ -6,6 +6,7 @@ from html import escape
 from typing import NamedTuple
 
 Point = tuple[float, float]
+Lines = Mapping[str, Sequence[Point]]
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 28, 10, 44  # Room for the axes, in pixels.
 
@@ -34,14 +35,9 @@ def log_axis(title: str, highest: int) -> Axis:
 
 
 def line_chart(
-    description: str,
-    size: tuple[int, int],
-    axes: tuple[Axis, Axis],
-    lines: Mapping[str, Sequence[Point]],
-    dots: Mapping[str, Point],
-    guide: Sequence[Point],
+    description: str, size: tuple[int, int], axes: tuple[Axis, Axis], lines: Lines, dots: Mapping[str, Point]
 ) -> str:
-    """A line and a dot for each named series, over a dashed `guide`."""
+    """A line and a dot for each named series. The line named "guide" is dashed."""
     (width, height), (across, up) = size, axes
     right, bottom = width - _RIGHT, height - _BOTTOM
 
@@ -51,25 +47,20 @@ def line_chart(
     def y(value: float) -> float:
         return round(bottom - up.share(value) * (bottom - _TOP), 1)
 
-    def line(kind: str, points: Sequence[Point], title: str) -> str:
-        path = " ".join(f"{x(a)},{y(b)}" for a, b in points)
-        return f'<polyline class="{escape(kind)}" points="{path}"><title>{escape(title)}</title></polyline>'
-
     parts = []
     for tick in across.ticks:
-        parts.append(
-            f'<path d="M{x(tick)} {_TOP}V{bottom}"/><text x="{x(tick)}" y="{bottom + 17}">{tick:,}</text>'
-        )
+        parts.append(f'<path d="M{x(tick)} {_TOP}V{bottom}"/>')
+        parts.append(f'<text x="{x(tick)}" y="{bottom + 17}">{tick:,}</text>')
     for tick in up.ticks:
         parts.append(f'<path d="M{_LEFT} {y(tick)}H{right}"/>')
         parts.append(f'<text class="left" x="{_LEFT - 7}" y="{y(tick) + 4}">{tick:,}</text>')
     parts.append(f'<text x="{(_LEFT + right) / 2}" y="{height - 6}">{escape(across.title)}</text>')
-    parts.append(
-        f'<text transform="translate(12 {(_TOP + bottom) / 2}) rotate(-90)">{escape(up.title)}</text>'
-    )
-    parts.append(line("guide", guide, ""))
-    # The first series is drawn last, on top.
-    parts += [line(name, points, name) for name, points in reversed(list(lines.items()))]
+    upright = f"translate(12 {(_TOP + bottom) / 2}) rotate(-90)"
+    parts.append(f'<text transform="{upright}">{escape(up.title)}</text>')
+    for name, points in reversed(list(lines.items())):  # The first series is drawn last, on top.
+        path = " ".join(f"{x(a)},{y(b)}" for a, b in points)
+        title = f"<title>{escape(name)}</title>"
+        parts.append(f'<polyline class="{escape(name)}" points="{path}">{title}</polyline>')
     for name, (a, b) in reversed(list(dots.items())):
         title = escape(f"{name}: {across.title} {round(a, 3):,}, {up.title} {round(b, 3):,}")
         place = f'cx="{x(a)}" cy="{y(b)}" r="4.5"'

@@ -10,7 +10,7 @@ import numpy as np
 from expert_pool.classifier import Classifier
 from expert_pool.errors import ExpertPoolError
 from expert_pool.evaluation.metrics import label_matrix
-from expert_pool.evaluation.results import Evaluation, Frequency, Mode, Verdicts, compare, measure
+from expert_pool.evaluation.results import Evaluation, Frequency, Mode, compare, measure
 from expert_pool.records import Document, Record
 from expert_pool.settings import LEARNERS
 
@@ -31,9 +31,8 @@ def evaluate_split(model: Classifier, train: Iterable[Record], test: Iterable[Re
     records = _labelled(train, notes)
     while batch := list(islice(records, _BATCH)):
         model.learn(batch)
-        repeated = sum(
-            unseen.pop(record.content_hash(), 0) for record in batch if isinstance(record, Document)
-        )
+        hashes = (record.content_hash() for record in batch if isinstance(record, Document))
+        repeated = sum(unseen.pop(content, 0) for content in hashes)
         notes["test documents that are also in the training input, and so flatter the result"] += repeated
     _require(model.labels, "the training input")
     sheet = _Sheet(documents, model.label_counts)
@@ -83,10 +82,8 @@ class _Sheet:
         self._labels = {label: Frequency(in_training.get(label, 0), in_test[label]) for label in names}
         self._columns = {label: column for column, label in enumerate(names)}
         shape = len(documents), len(names)
-        self._verdicts = {
-            learner: Verdicts(np.full(shape, -np.inf, np.float32), np.zeros(shape, np.bool_))
-            for learner in LEARNERS
-        }
+        self._scores = {learner: np.full(shape, -np.inf, np.float32) for learner in LEARNERS}
+        self._predicted = {learner: np.zeros(shape, np.bool_) for learner in LEARNERS}
 
     def score(self, model: Classifier, count: int) -> None:
         """The next `count` documents. A label that the model lacks keeps the lowest score."""
@@ -94,19 +91,18 @@ class _Sheet:
         documents = self._documents[rows]
         self.scored += len(documents)
         known = {at: self._columns[label] for at, label in enumerate(model.labels) if label in self._columns}
-        for learner, (scores, predicted) in self._verdicts.items() if known else ():
+        for learner, scores in self._scores.items() if known else ():
             scores[rows, list(known.values())] = model.scores(documents, learner)[:, list(known)]
             for row, prediction in enumerate(model.classify(documents, learner=learner), rows.start):
                 for label in self._columns.keys() & prediction.labels:
-                    predicted[row, self._columns[label]] = True
+                    self._predicted[learner][row, self._columns[label]] = True
 
     def evaluation(self, mode: Mode, model: Classifier, notes: Counter[str]) -> Evaluation:
         labels = self._labels
         truth = label_matrix(self._documents, list(labels))
-        learners = {str(name): measure(verdicts, truth, labels) for name, verdicts in self._verdicts.items()}
-        notes["labels never seen in training, whose documents count as misses"] = sum(
-            not frequency.train for frequency in labels.values()
-        )
+        learners = {str(of): measure(self._scores[of], self._predicted[of], truth, labels) for of in LEARNERS}
+        untrained = sum(not frequency.train for frequency in labels.values())
+        notes["labels never seen in training, whose documents count as misses"] = untrained
         remarks = [f"{note}: {count:,}" for note, count in notes.items() if count]
         comparisons = compare(learners, labels)
         return Evaluation(mode, model.documents_learned, self.scored, learners, comparisons, labels, remarks)

@@ -39,19 +39,13 @@ class Counts(NamedTuple):
         return 2 * self.true_positives / max(2 * self.true_positives + self.errors, 1)
 
 
-class TTest(NamedTuple):
-    t: float
-    p: float  # Two-tailed.
-
-
 def label_matrix(documents: Sequence[Document], labels: Sequence[str]) -> Mask:
     """Which of `labels` each document has. Its other labels are left out."""
     columns = {label: column for column, label in enumerate(labels)}
     matrix = np.zeros((len(documents), len(labels)), np.bool_)
     for row, document in enumerate(documents):
-        for label in document.labels or ():
-            if label in columns:
-                matrix[row, columns[label]] = True
+        for label in columns.keys() & (document.labels or ()):
+            matrix[row, columns[label]] = True
     return matrix
 
 
@@ -107,16 +101,16 @@ def precision_recall_curve(scores: Scores, truth: Mask, points: int = 200) -> Cu
     return list(zip((hits / len(true)).tolist(), (hits / (hits + alarms)).tolist(), strict=True))
 
 
-def paired_t_test(first: Sequence[int], second: Sequence[int]) -> TTest | None:
-    """The paper's test of two learners' errors, paired by label. `t` is positive if the first errs less.
+def paired_t_test(first: Sequence[int], second: Sequence[int]) -> tuple[float, float] | None:
+    """The paper's test of two learners' errors, paired by label: `t`, and its two-tailed `p`.
 
-    None where it is undefined: with one label, or the same difference on every label.
+    `t` is positive if the first errs less. With one label, or the same difference on all, there is no answer.
     """
     differences = np.subtract(second, first)
     if len(np.unique(differences)) < 2:
         return None
     t = float(differences.mean() / differences.std(ddof=1)) * math.sqrt(len(differences))
-    return TTest(t, _two_tailed(t, len(differences) - 1))
+    return t, _two_tailed(t, len(differences) - 1)
 
 
 def _two_tailed(t: float, freedom: int) -> float:

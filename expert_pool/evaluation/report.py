@@ -18,16 +18,16 @@ def as_html(evaluation: Evaluation) -> str:
     learners = evaluation.learners
     label_tables = (
         f"<details{' open' * (place == 0)}><summary>{escape(name)}</summary>"
-        f"{_table(tables.by_label(evaluation, name))}</details>"
+        f"{_table(*tables.by_label(evaluation, name))}</details>"
         for place, name in enumerate(learners)
     )
     return Template(files(__package__).joinpath("report.html").read_text("utf-8")).substitute(
         description=escape(evaluation.description),
         notes="".join(f"<li>Note: {escape(note)}</li>" for note in evaluation.notes),
-        learners=_table(tables.by_learner(evaluation)),
+        learners=_table(*tables.by_learner(evaluation)),
         curves=_curves("all labels", learners, _LARGE) + _legend(learners),
         edges=_edges(evaluation),
-        comparisons=_table(tables.comparisons(evaluation)),
+        comparisons=_table(*tables.comparisons(evaluation)),
         label_curves="".join(_label_curves(evaluation, label) for label in evaluation.labels),
         legend=_legend(learners),
         labels="".join(label_tables),
@@ -35,14 +35,10 @@ def as_html(evaluation: Evaluation) -> str:
 
 
 def _curves(subject: str, results: Mapping[str, LearnerResult | LabelResult], size: tuple[int, int]) -> str:
-    return line_chart(
-        f"Precision against recall for {subject}",
-        size,
-        (Axis("Recall", _SHARES), Axis("Precision", _SHARES)),
-        lines={name: [(0, r.curve[0][1]), *r.curve] for name, r in results.items() if r.curve},
-        dots={name: (result.recall, result.precision) for name, result in results.items() if result.recall},
-        guide=[(0, 0), (1, 1)],
-    )
+    lines = {name: [(0, r.curve[0][1]), *r.curve] for name, r in results.items() if r.curve}
+    dots = {name: (result.recall, result.precision) for name, result in results.items() if result.recall}
+    axes, diagonal = (Axis("Recall", _SHARES), Axis("Precision", _SHARES)), {"guide": [(0, 0), (1, 1)]}
+    return line_chart(f"Precision against recall for {subject}", size, axes, {**lines, **diagonal}, dots)
 
 
 def _label_curves(evaluation: Evaluation, label: str) -> str:
@@ -53,19 +49,15 @@ def _label_curves(evaluation: Evaluation, label: str) -> str:
 
 
 def _edges(evaluation: Evaluation) -> str:
-    lines = {
-        name: cumulative_edge(evaluation, name, _BASELINE)
-        for name in evaluation.learners
-        if name != _BASELINE
-    }
+    others = (name for name in evaluation.learners if name != _BASELINE)
+    lines = {name: cumulative_edge(evaluation, name, _BASELINE) for name in others}
     points = [point for line in lines.values() for point in line]
     across = log_axis("Training documents with the label", max((count for count, _ in points), default=1))
     up = count_axis("Errors avoided", (edge for _, edge in points))
     ends = {name: line[-1] for name, line in lines.items() if line}
-    level = [(across.ticks[0], 0), (across.ticks[-1], 0)]
-    return line_chart(
-        "Errors avoided by label frequency", _LARGE, (across, up), lines, ends, level
-    ) + _legend(lines)
+    level = {"guide": [(across.ticks[0], 0), (across.ticks[-1], 0)]}
+    chart = line_chart("Errors avoided by label frequency", _LARGE, (across, up), {**lines, **level}, ends)
+    return chart + _legend(lines)
 
 
 def _legend(names: Iterable[str]) -> str:
@@ -73,15 +65,15 @@ def _legend(names: Iterable[str]) -> str:
     return f'<p class="legend">{" ".join(keys)}</p>'
 
 
-def _table(table: tables.Table) -> str:
-    kinds = [' class="name"' * isinstance(cell, str) for cell in next(iter(table.rows), table.headings)]
+def _table(headings: list[str], rows: list[list[tables.Cell]]) -> str:
+    kinds = [' class="name"' * isinstance(cell, str) for cell in next(iter(rows), headings)]
 
     def row(tag: str, cells: Iterable[tables.Cell]) -> str:
         written = (f"<{tag}{kind}>{_text(cell)}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
         return f"<tr>{''.join(written)}</tr>"
 
-    body = "\n".join(row("td", cells) for cells in table.rows)
-    head = f"<thead>{row('th', table.headings)}</thead>"
+    body = "\n".join(row("td", cells) for cells in rows)
+    head = f"<thead>{row('th', headings)}</thead>"
     return f'<div class="table"><table>{head}<tbody>{body}</tbody></table></div>'
 
 

@@ -2,24 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
 from expert_pool.evaluation import metrics
-from expert_pool.evaluation.metrics import Counts, Curve, Mask, Scores
+from expert_pool.evaluation.metrics import Curve, Mask, Scores
 
 LABELS_WITH_CURVES = 6
 
 Mode = Literal["split", "online"]
-
-
-class Verdicts(NamedTuple):
-    """One learner's, on every test document and label."""
-
-    scores: Scores
-    predicted: Mask
 
 
 class LabelResult(Struct):
@@ -77,34 +70,34 @@ class Evaluation(Struct):
         return f"Documents learned: {self.train_documents:,}. Tested: {self.test_documents:,}. {size}"
 
 
-def measure(verdicts: Verdicts, truth: Mask, labels: Mapping[str, Frequency]) -> LearnerResult:
+def measure(scores: Scores, predicted: Mask, truth: Mask, labels: Mapping[str, Frequency]) -> LearnerResult:
     """`labels` are in the order of the columns. Every error counts; macro-F1 is over the shared labels."""
-    counts = dict(zip(labels, metrics.counts_by_label(verdicts.predicted, truth), strict=True))
+    counts = dict(zip(labels, metrics.counts_by_label(predicted, truth), strict=True))
     total = metrics.micro_average(list(counts.values()))
+
+    def measure_label(column: int, label: str) -> LabelResult:
+        own, ranking = counts[label], (scores[:, column], truth[:, column])
+        curve = metrics.precision_recall_curve(*ranking, points=50) if column < LABELS_WITH_CURVES else []
+        break_even = metrics.break_even(*ranking)
+        return LabelResult(own.errors, *own, own.precision, own.recall, own.f1, break_even, curve)
+
     return LearnerResult(
         errors=total.errors,
         precision=total.precision,
         recall=total.recall,
         micro_f1=total.f1,
         macro_f1=metrics.macro_f1([counts[label] for label in _shared(labels)]),
-        break_even=metrics.break_even(verdicts.scores, truth),
-        curve=metrics.precision_recall_curve(verdicts.scores, truth),
-        labels={
-            label: _measure_label(
-                counts[label], verdicts.scores[:, at], truth[:, at], at < LABELS_WITH_CURVES
-            )
-            for at, label in enumerate(labels)
-        },
+        break_even=metrics.break_even(scores, truth),
+        curve=metrics.precision_recall_curve(scores, truth),
+        labels={label: measure_label(column, label) for column, label in enumerate(labels)},
     )
 
 
 def compare(learners: Mapping[str, LearnerResult], labels: Mapping[str, Frequency]) -> list[Comparison]:
+    errors = {name: [own.labels[label].errors for label in _shared(labels)] for name, own in learners.items()}
     comparisons = []
     for better, worse in combinations(sorted(learners, key=lambda name: learners[name].errors), 2):
-        errors = (
-            [learners[name].labels[label].errors for label in _shared(labels)] for name in (better, worse)
-        )
-        t, p = metrics.paired_t_test(*errors) or (None, None)
+        t, p = metrics.paired_t_test(errors[better], errors[worse]) or (None, None)
         comparisons.append(Comparison(better, worse, learners[worse].errors - learners[better].errors, t, p))
     return comparisons
 
@@ -119,9 +112,3 @@ def cumulative_edge(evaluation: Evaluation, learner: str, baseline: str) -> list
 
 def _shared(labels: Mapping[str, Frequency]) -> Sequence[str]:
     return [label for label, frequency in labels.items() if frequency.train and frequency.test]
-
-
-def _measure_label(counts: Counts, scores: Scores, truth: Mask, with_curve: bool) -> LabelResult:
-    curve = metrics.precision_recall_curve(scores, truth, points=50) if with_curve else []
-    break_even = metrics.break_even(scores, truth)
-    return LabelResult(counts.errors, *counts, counts.precision, counts.recall, counts.f1, break_even, curve)

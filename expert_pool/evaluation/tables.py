@@ -1,33 +1,19 @@
 """An evaluation as tables, for the terminal and the report alike."""
 
-from typing import NamedTuple
+from operator import attrgetter
+
+from msgspec.structs import astuple
 
 from expert_pool.evaluation.results import Evaluation
 
 Cell = str | int | float | None
-
-
-class Table(NamedTuple):
-    headings: list[str]
-    rows: list[list[Cell]]
+Table = tuple[list[str], list[list[Cell]]]  # Its headings and its rows.
 
 
 def by_learner(evaluation: Evaluation) -> Table:
-    return Table(
-        ["Learner", "Errors", "Precision", "Recall", "Micro-F1", "Macro-F1", "Break-even"],
-        [
-            [
-                name,
-                result.errors,
-                result.precision,
-                result.recall,
-                result.micro_f1,
-                result.macro_f1,
-                result.break_even,
-            ]
-            for name, result in evaluation.learners.items()
-        ],
-    )
+    measures = attrgetter("errors", "precision", "recall", "micro_f1", "macro_f1", "break_even")
+    rows = [[name, *measures(result)] for name, result in evaluation.learners.items()]
+    return ["Learner", "Errors", "Precision", "Recall", "Micro-F1", "Macro-F1", "Break-even"], rows
 
 
 def by_label(evaluation: Evaluation, learner: str) -> Table:
@@ -38,11 +24,9 @@ def by_label(evaluation: Evaluation, learner: str) -> Table:
         precision = result.precision if result.true_positives + result.false_positives else None
         others = (result.recall, result.f1, result.break_even) if frequency.test else (None, None, None)
         rows.append([label, frequency.train, frequency.test, result.errors, precision, *others])
-    return Table(["Label", "Train", "Test", "Errors", "Precision", "Recall", "F1", "Break-even"], rows)
+    return ["Label", "Train", "Test", "Errors", "Precision", "Recall", "F1", "Break-even"], rows
 
 
 def comparisons(evaluation: Evaluation) -> Table:
-    return Table(
-        ["Learner", "Against", "Errors avoided", "t", "p"],
-        [[pair.better, pair.worse, pair.errors_avoided, pair.t, pair.p] for pair in evaluation.comparisons],
-    )
+    rows = [list(astuple(comparison)) for comparison in evaluation.comparisons]
+    return ["Learner", "Against", "Errors avoided", "t", "p"], rows

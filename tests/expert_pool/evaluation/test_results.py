@@ -6,7 +6,7 @@ import pytest
 from expert_pool.evaluation import tables
 from expert_pool.evaluation.charts import count_axis, log_axis
 from expert_pool.evaluation.report import as_html
-from expert_pool.evaluation.results import Evaluation, Frequency, Verdicts, compare, cumulative_edge, measure
+from expert_pool.evaluation.results import Evaluation, Frequency, compare, cumulative_edge, measure
 
 MARKUP = '"><script>$x</script>'
 LABELS = {MARKUP: Frequency(50, 3), "rare": Frequency(2, 1), "new": Frequency(0, 1), "gone": Frequency(2, 0)}
@@ -20,21 +20,21 @@ PREDICTED = {
 @pytest.fixture
 def evaluation():
     learners = {
-        name: measure(Verdicts(np.array(rows, float), np.array(rows, bool)), TRUTH, LABELS)
+        name: measure(np.array(rows, float), np.array(rows, bool), TRUTH, LABELS)
         for name, rows in PREDICTED.items()
     }
     return Evaluation("split", 60, 4, learners, compare(learners, LABELS), LABELS, ["<b>note</b>"])
 
 
 def test_every_error_counts_but_macro_f1_is_over_shared_labels(evaluation):
-    assert tables.by_learner(evaluation).rows == [
+    assert tables.by_learner(evaluation)[1] == [
         ["ripper", 2, 0.8, 0.8, 0.8, 1, 0.8],
         ["rocchio", 5, 0.5, 0.2, 2 / 7, 0.2, pytest.approx((1 + 3 * 4 / 14) / 5)],
     ]
 
 
 def test_a_measure_of_nothing_is_blank(evaluation):
-    assert tables.by_label(evaluation, "ripper").rows[2:] == [
+    assert tables.by_label(evaluation, "ripper")[1][2:] == [
         ["new", 0, 1, 1, None, 0, 0, 0.25],
         ["gone", 2, 0, 1, 0, None, None, None],
     ]
@@ -42,9 +42,7 @@ def test_a_measure_of_nothing_is_blank(evaluation):
 
 def test_comparison_names_the_better_learner_first(evaluation):
     # Differences of 3 and 1 have a mean of 2 and a standard error of 1.
-    assert tables.comparisons(evaluation).rows == [
-        ["ripper", "rocchio", 3, 2, pytest.approx(0.2952, abs=1e-4)]
-    ]
+    assert tables.comparisons(evaluation)[1] == [["ripper", "rocchio", 3, 2, pytest.approx(0.2952, abs=1e-4)]]
 
 
 def test_edge_adds_up_from_the_rarest_label(evaluation):
