@@ -65,24 +65,23 @@ def save_model(model: Model, path: Path) -> None:
 
 def load_model(path: Path, into: Model) -> None:
     with _reading(path, into) as archive:
-        for entry, version in zip(archive.catalog.entries, archive.versions, strict=True):
-            if entry.info.number == archive.catalog.live:
+        for version in archive.versions:
+            if version.info.number == archive.catalog.live:
                 into.use(version)
 
 
 def import_model(store: Store, path: Path, may_replace: bool, lease_seconds: float) -> Head:
     """The store holds the old model until it holds all of the new one. Classifiers may stay running."""
     with _reading(path, Model()) as archive, ExitStack() as stack:
-        names = (LEARNER, TRAINER, PUBLISHER)
-        leases = [stack.enter_context(Lease(store, name, lease_seconds)) for name in names]
-        for lease in leases:
-            if not lease.take():
-                raise ExpertPoolError(f"the {lease.name} lease is in use: stop the learner and trainer first")
+        leases = {name: Lease(store, name, lease_seconds) for name in (LEARNER, TRAINER, PUBLISHER)}
+        for name, lease in leases.items():
+            if not stack.enter_context(lease).take():
+                raise ExpertPoolError(f"the {name} lease is in use: stop the learner and trainer first")
         old = _old_head(store, may_replace)
         # A backup goes back to its own place in the topic, and so relearns what came since. A model from
         # elsewhere takes over the place of the one it replaces.
         is_stranger = any(old.topic.positions.values()) and old.topic.identity != archive.topic.identity
-        journal = Journal(leases[0], archive.model, Snapshot(old))
+        journal = Journal(leases[LEARNER], archive.model, Snapshot(old))
         place = old.topic.for_another_model() if is_stranger else replace(archive.topic, imported=True)
         journal.checkpoint(place, _as_published(archive))
     return journal.head

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from expert_pool.storage import layout
-from expert_pool.storage.store import Store
 
 if TYPE_CHECKING:
     from expert_pool.ensemble.version import ModelVersion
@@ -45,10 +44,6 @@ def decode_version(data: bytes) -> "ModelVersion":
     from expert_pool.storage import migration
 
     return migration.upgrade_version(data) if data.startswith(b"\x93") else ModelVersion.from_bytes(data)
-
-
-def read_format(store: Store) -> int:
-    return int(store.get(layout.ROOT, [b"format"])[0] or layout.FORMAT)
 
 
 def in_batches(name: str, fields: Iterable[tuple[bytes, bytes]]) -> Iterator[tuple[str, dict[bytes, bytes]]]:

@@ -7,9 +7,9 @@ from expert_pool.errors import UnavailableError
 from expert_pool.model import Model
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
-from expert_pool.storage.layout import Catalog, Entry, Head
+from expert_pool.storage.layout import Catalog, DamagedModelError, Head
 from expert_pool.storage.lease import TRAINER
-from expert_pool.storage.snapshot import read_since, read_whole
+from expert_pool.storage.snapshot import Update, read_whole
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import read_version
 
@@ -26,31 +26,30 @@ class Follower:
         self._decision = decision
         self._tables = tables
         self.model: Model
-        self._live: Entry | None = None
         self._is_holding = False
         self._reload()
 
     def catch_up(self) -> None:
         head, catalog = layout.read_root(self._store)
-        if reason := self._why_copy_is_better(head, catalog):
-            self._is_holding = True
+        reason = self._why_copy_is_better(head, catalog)
+        self._is_holding = bool(reason)
+        if reason:
             raise UnavailableError(f"{reason}. The last model stays in use")
-        self._is_holding = False
         if head.token != self.head.token:
-            changes = read_since(self._store, self.head, self._tables)
-            if changes is None or changes.head.settings != self.head.settings:
+            try:
+                changes = Update(self._store, self.head, self._tables).finish()
+            except DamagedModelError:  # The changes no longer lead from this copy to the head.
+                return self._reload()
+            if not changes.state or changes.head.settings != self.head.settings:
                 return self._reload()
             with self.lock:
-                changes.update(self.model)
+                changes.apply_to(self.model)
                 self.head = changes.head
-        live = catalog.find(catalog.live)
-        if live != self._live:
-            if live is None:
-                return self._reload()
-            version = read_version(self._store, live)
+        if (live := catalog.live_entry) != self.catalog.live_entry:
+            version = read_version(self._store, live) if live else None
             with self.lock:
                 self.model.use(version)
-        self.catalog, self._live = catalog, live
+        self.catalog = catalog
         return None
 
     def _why_copy_is_better(self, head: Head, catalog: Catalog) -> str | None:
@@ -62,21 +61,20 @@ class Follower:
             return "an unrelated model is in the store" if head.topic.began_unasked else None
         if head.topic.rebuilding and not self.head.topic.rebuilding:
             return "the stored model is being rebuilt"
-        if self._is_holding and self._live and self._store.holder(TRAINER):
+        if self._is_holding and (live := self.catalog.live_entry) and self._store.holder(TRAINER):
             trained = max((entry.revision for entry in catalog.entries), default=0)
-            if trained < min(self._live.revision, head.summary.revision):
+            if trained < min(live.revision, head.summary.revision):
                 return "the rebuilt model is being retrained"
         return None
 
     def _reload(self) -> None:
         # The version is read first: it may not know all of the model's labels, but never knows more.
         catalog = layout.read_root(self._store)[1]
-        live = catalog.find(catalog.live)
-        version = live and (self.model.version if live == self._live else read_version(self._store, live))
+        live, known = catalog.live_entry, self.catalog.live_entry
+        version = live and (self.model.version if live == known else read_version(self._store, live))
         snapshot = read_whole(self._store, self._tables)
         model: Model = snapshot.to_model(self._decision)
-        if version:
-            model.use(version)
+        model.use(version or None)
         self.reloads += bool(self.head.token)
         with self.lock:
-            self.model, self.head, self.catalog, self._live = model, snapshot.head, catalog, live
+            self.model, self.head, self.catalog = model, snapshot.head, catalog

@@ -35,8 +35,6 @@ _DRAFT = "draft:"
 _SHRUNK_TO = 0.95  # A model at its bounds wavers by less than this.
 _TYPICAL_DOCUMENT_BYTES = 1000
 
-_Writes = defaultdict[str, dict[bytes, bytes | None]]
-
 
 class Journal:
     def __init__(self, lease: Lease, model: "Model", stored: Snapshot) -> None:
@@ -50,7 +48,7 @@ class Journal:
         self._page_ages = dict(sorted(ages.items(), key=lambda item: item[1]))  # Oldest first.
         self._page_bytes_owed = 0
         self._whole_pool_bytes = model.pool.size_bytes  # When it was last loaded or written whole.
-        self._must_start_over = stored.format < layout.FORMAT
+        self._must_start_over = self.head.format < layout.FORMAT
         model.track_changes()
         self._discard_drafts()  # Those of a writer that died.
 
@@ -70,7 +68,7 @@ class Journal:
         has_shrunk = model.pool.size_bytes < _SHRUNK_TO * self._whole_pool_bytes
         rows = {name: table.take_changes() for name, table in model.tables.items()}
         moves: Moves = ()
-        writes: _Writes = defaultdict(dict)
+        writes: dict[str, dict[bytes, bytes | None]] = defaultdict(dict)
         if replacing or has_shrunk or self._must_start_over or model.pool.generation != self._generation:
             model.pool.take_changes()
             self._whole_pool_bytes = model.pool.size_bytes
@@ -105,10 +103,11 @@ class Journal:
             settings=model.settings,
             summary=_summarize(model),
         )
-        writes[layout.ROOT].update(layout.root_fields(head, model.state()))
-        self._lease.write(writes, moves, force)
+        writes[layout.ROOT] = {b"format": layout.field(layout.FORMAT), b"head": layout.seal(head)}
+        writes[layout.ROOT][b"state"] = layout.seal(model.state())
+        size += self._lease.write(writes, moves, force)
         self.head, self._generation, self._must_start_over = head, model.pool.generation, False
-        return size + sum(len(value) for fields in writes.values() for value in fields.values() if value)
+        return size
 
     def verify(self) -> None:
         """Notice a store that went back or lost a hash, which an idle learner's writes never would."""
@@ -142,16 +141,13 @@ class Journal:
     def _write_drafts(self, number: int, more: Iterable[Batch], force: bool) -> int:
         pages = (self._pack_oldest_page(number) for _ in range(len(self._page_ages)))
         tables = (in_batches(name, table.items()) for name, table in self._model.tables.items())
-        size = 0
+        batches = chain(in_batches(layout.PAGES, pages), *tables, more)
         try:
-            for name, fields in chain(in_batches(layout.PAGES, pages), *tables, more):
-                self._lease.write({_DRAFT + name: fields}, force=force)
-                size += sum(len(value) for value in fields.values() if value)
+            return sum(self._lease.write({_DRAFT + name: fields}, force=force) for name, fields in batches)
         except BaseException:
             with suppress(ExpertPoolError):
                 self._discard_drafts()
             raise
-        return size
 
     def _discard_drafts(self) -> None:
         self._lease.write({}, [(_DRAFT + name, None) for name in layout.HASHES], force=True)

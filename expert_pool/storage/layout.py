@@ -1,6 +1,5 @@
 """Storage format 2: a model's hashes and what they hold. docs/storage-format.md is the specification."""
 
-from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -82,6 +81,10 @@ class Head(Struct, frozen=True, kw_only=True):
     settings: ModelSettings | None = None
     summary: Summary = Summary()
 
+    @property
+    def format(self) -> int:
+        return 1 if RENAMED_TABLES.keys() & self.rows else FORMAT
+
 
 class Page(Struct, array_like=True):
     """A share of the phrase pool, whole."""
@@ -115,6 +118,10 @@ class Catalog(Struct, frozen=True):
     pinned: bool = False  # By a rollback.
     oldest_revision: int = 0  # A version from before this one may spell a forgotten document's words.
 
+    @property
+    def live_entry(self) -> Entry | None:
+        return self.find(self.live)
+
     def find(self, number: int | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.info.number == number), None)
 
@@ -146,10 +153,6 @@ def check_format(number: int, what: str) -> None:
         raise ExpertPoolError(
             f"{what} is in format {number}, and this release reads up to format {FORMAT}: upgrade expert-pool"
         )
-
-
-def root_fields(head: Head, state: bytes) -> Mapping[bytes, bytes]:
-    return {b"format": field(FORMAT), b"head": seal(head), b"state": seal(state)}
 
 
 def read_root(store: Store) -> tuple[Head, Catalog]:

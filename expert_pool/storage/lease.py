@@ -55,10 +55,12 @@ class Lease:
         if self._ended.is_set():
             raise FencedError(f"the {self.name} lease has passed to another process")
 
-    def write(self, changes: Changes, moves: Moves = (), force: bool = False) -> None:
+    def write(self, changes: Changes, moves: Moves = (), force: bool = False) -> int:
+        """Returns the bytes written."""
         assert self._sequence is not None, "the lease was never taken"
         self.store.write(self.name, self.owner, self._sequence + 1, changes, moves, force)
         self._sequence += 1
+        return sum(len(value) for fields in changes.values() for value in fields.values() if value)
 
     def _keep(self) -> None:
         while not self._ended.wait(self._seconds / 4):

@@ -49,9 +49,8 @@ class RedisAddress:
     def _parse(self, url: str) -> None:
         self._kind = self._service = None
         self._is_tls = url.startswith("rediss")
-        self._is_socket = url.startswith("unix://")
-        if self._is_socket:
-            self._options = parse_url(url)
+        if url.startswith("unix://"):
+            self._kind, self._options = "unix", parse_url(url)
             self._shown = self._options.pop("path", "")
             if not self._shown or not _SOCKET_URL.fullmatch(url):
                 raise ValueError
@@ -73,9 +72,8 @@ class RedisAddress:
         known |= _TLS_OPTIONS if self._is_tls else set()
         known |= _SENTINEL_OPTIONS if self._kind == "sentinel" else set()
         if self._options.keys() - known:
-            raise ExpertPoolError(
-                f"a Redis URL of this kind takes only the options {', '.join(sorted(known))}"
-            )
+            names = ", ".join(sorted(known))
+            raise ExpertPoolError(f"a Redis URL of this kind takes only the options {names}")
         if self._options.get("protocol", 3) not in (2, 3):
             raise ExpertPoolError("the protocol in a Redis URL must be 2 or 3")
         if self._kind == "cluster" and self._options.pop("db", 0):
@@ -90,14 +88,13 @@ class RedisAddress:
         # One immediate retry replaces a connection that the server closed while it was idle. Longer
         # waits are the caller's business. Every command that the store sends is safe to repeat.
         retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))
-        if self._is_socket:
+        if self._kind == "unix":
             return redis.Redis(unix_socket_path=self._shown, retry=retry, **options)
         if self._kind == "cluster":
             nodes = [ClusterNode(*host) for host in self._hosts]
             # A model lives in one slot, so a shard that is down elsewhere is no reason to stop.
-            return redis.RedisCluster(
-                startup_nodes=nodes, require_full_coverage=False, retry=retry, **options
-            )
+            options["require_full_coverage"] = False
+            return redis.RedisCluster(startup_nodes=nodes, retry=retry, **options)
         if self._service:
             login = {name.removeprefix("sentinel_"): options.pop(name, None) for name in _SENTINEL_OPTIONS}
             sentinel = redis.Sentinel(self._hosts, sentinel_kwargs={**options, **login, "db": 0})

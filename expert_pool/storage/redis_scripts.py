@@ -5,9 +5,11 @@ eviction policy leaves it alone. With a `#!lua` line, a Redis at maxmemory refus
 starts rather than midway; the lease's own scripts are let through, so that a full Redis keeps its learner.
 """
 
-_NOW = """
+_READ_LEASE = """
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local owner, expires = unpack(redis.call('HMGET', KEYS[1], 'owner', 'expires'))
+local is_held = owner and tonumber(expires) > now
 """
 
 # A server may withhold INFO, and then its policy cannot be known.
@@ -21,10 +23,8 @@ end
 
 # KEYS: the lease. ARGV: owner, milliseconds, and '1' if a free lease may be taken.
 HOLD = f"""#!lua flags=allow-oom
-{_NOW}{_REFUSE_EVICTION}
-local owner, expires = unpack(redis.call('HMGET', KEYS[1], 'owner', 'expires'))
-local is_free = not owner or tonumber(expires) <= now
-if owner ~= ARGV[1] and not (is_free and ARGV[3] == '1') then return 0 end
+{_READ_LEASE}{_REFUSE_EVICTION}
+if owner ~= ARGV[1] and (is_held or ARGV[3] ~= '1') then return 0 end
 redis.call('HSET', KEYS[1], 'owner', ARGV[1], 'expires', string.format('%d', now + ARGV[2]))
 return 1
 """
@@ -36,9 +36,8 @@ if redis.call('HGET', KEYS[1], 'owner') == ARGV[1] then redis.call('HDEL', KEYS[
 
 # KEYS: the lease.
 HOLDER = f"""#!lua flags=no-writes
-{_NOW}
-local owner, expires = unpack(redis.call('HMGET', KEYS[1], 'owner', 'expires'))
-return owner and tonumber(expires) > now and owner
+{_READ_LEASE}
+return is_held and owner
 """
 
 # KEYS: the lease, each hash that moves and its target (itself, to delete it), then the hashes that change.

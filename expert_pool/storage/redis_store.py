@@ -81,12 +81,10 @@ class RedisStore:
         self, lease: str, owner: str, sequence: int, changes: Changes, moves: Moves = (), force: bool = False
     ) -> None:
         names = [_lease(lease), *chain(*((name, target or name) for name, target in moves)), *changes]
-        arguments: list[bytes | int | str] = [owner, sequence, len(moves)]
+        arguments: list[object] = [owner, sequence, len(moves)]
         for fields in changes.values():
             deleting = [field for field, value in fields.items() if value is None]
-            setting = [
-                part for field, value in fields.items() if value is not None for part in (field, value)
-            ]
+            setting = [part for pair in fields.items() if pair[1] is not None for part in pair]
             arguments += [len(deleting), len(setting), *deleting, *setting]
         if not self._run(redis_scripts.WRITE, names, *arguments, force=force):
             raise FencedError.of(lease, sequence)

@@ -8,7 +8,7 @@ from msgspec import DecodeError, Struct
 from expert_pool.errors import UnavailableError
 from expert_pool.settings import Decision
 from expert_pool.storage import layout
-from expert_pool.storage.decoding import Batch, decode_model, in_batches, read_format
+from expert_pool.storage.decoding import Batch, decode_model, in_batches
 from expert_pool.storage.layout import DamagedModelError, Head, Page, Segment
 from expert_pool.storage.store import Store
 
@@ -24,27 +24,49 @@ class Snapshot(Struct):
     """A model that has been loaded, and what the store held of it."""
 
     head: Head
-    format: int = layout.FORMAT
     model: "Model | None" = None
     page_ages: dict[int, int] = {}  # The newest segment that each stored page includes.
 
     def to_model(self, decision: Decision) -> "Model":
-        model = self.model or decode_model(self.format, b"")
+        model = self.model or decode_model(layout.FORMAT, b"")
         model.decision = decision
         return model
 
 
-class Update(Struct):
-    """What it takes to bring an older copy up to `head`."""
+class Update:
+    """Gathers the checkpoints that follow `head`, for a copy of the model that has `tables`."""
 
-    head: Head
-    format: int
-    tables: dict[str, dict[bytes, bytes | None]]  # None is a row that was deleted.
-    state: bytes = b""
-    cells: list[bytes] = []  # For the pool, in order.
+    def __init__(self, store: Store, head: Head, tables: Sequence[str]) -> None:
+        self._store = store
+        self.head = head
+        self.state = b""
+        self.cells: list[bytes] = []  # For the pool, in order.
+        old = {new: old for old, new in layout.RENAMED_TABLES.items() if old in head.rows}
+        self.rows: dict[str, dict[bytes, bytes | None]] = {old.get(name, name): {} for name in tables}
 
-    def update(self, model: "Model") -> None:
-        decode_model(self.format, self.state, self.cells, self.tables.items(), into=model)
+    def advance(self) -> bool:
+        """Take in any further checkpoints. True if that read rows, which may be newer than the head."""
+        head, state = layout.read_state(self._store)
+        if head.token == self.head.token:
+            return False
+        segments = _read_segments(self._store, self.head.last + 1, head)
+        if not segments or segments[0].previous != self.head.token:
+            raise DamagedModelError("its history does not follow on")
+        self.head, self.state = head, state
+        self.cells += [segment.cells for segment in segments]
+        for name, rows in self.rows.items():
+            keys = list({key for segment in segments for key in segment.keys[name]})
+            rows.update(zip(keys, _read_fields(self._store, name, keys, _ROWS_PER_READ), strict=True))
+        return any(segment.keys[name] for segment in segments for name in self.rows)
+
+    def finish(self) -> "Update":
+        """Advance until the rows are of the same checkpoint as the head."""
+        while self.advance():
+            pass
+        return self
+
+    def apply_to(self, model: "Model") -> None:
+        decode_model(self.head.format, self.state, self.cells, self.rows.items(), into=model)
 
 
 def read_whole(store: Store, tables: Sequence[str]) -> Snapshot:
@@ -59,20 +81,9 @@ def read_whole(store: Store, tables: Sequence[str]) -> Snapshot:
     raise UnavailableError("the model changes faster than it can be read")
 
 
-def read_since(store: Store, known: Head, tables: Sequence[str]) -> Update | None:
-    """None if the changes no longer lead from `known` to the head, so that a copy must be read whole."""
-    since = _no_changes(store, known, tables)
-    try:
-        while _advance(store, since):
-            pass
-    except DamagedModelError:
-        return None
-    return since if since.state else None
-
-
 def read_without_pool(store: Store, tables: Sequence[str]) -> "Model":
     """The rows may be of several checkpoints, so the state is read last, and knows each of their labels."""
-    format = read_format(store)
+    format = layout.read_root(store)[0].format
     rows = (batch for name in tables for batch in in_batches(name, store.scan(name)))
     model = decode_model(format, b"", rows=rows)
     return decode_model(format, layout.read_state(store)[1], into=model)
@@ -84,7 +95,7 @@ def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) ->
             raise DamagedModelError("its head is missing")
         return Snapshot(head)
     # Segments are soon deleted, so they are read first, and new ones between batches. They are applied last.
-    since = _no_changes(store, head, tables)
+    since = Update(store, head, tables)
     since.cells = [segment.cells for segment in _read_segments(store, head.replay_from, head)]
     ages: dict[int, int] = {}
 
@@ -92,7 +103,7 @@ def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) ->
         for name in names:
             for batch in in_batches(name, store.scan(name)):
                 yield batch
-                _advance(store, since)
+                since.advance()
 
     def cells() -> Iterator[bytes]:
         for _, pages in scan(layout.PAGES):
@@ -105,38 +116,12 @@ def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) ->
         while since.cells:
             yield since.cells.pop(0)
 
-    model = decode_model(since.format, state, cells(), scan(*since.tables))
-    while _advance(store, since):
-        pass
-    since.update(model)
-    for name, stored_name in zip(tables, since.tables, strict=True):
+    model = decode_model(head.format, state, cells(), scan(*since.rows))
+    since.finish().apply_to(model)
+    for name, stored_name in zip(tables, since.rows, strict=True):
         if (found := len(model.tables[name])) != (expected := since.head.rows[stored_name]):
             raise DamagedModelError(f"its {name} has {found:,} rows, not {expected:,}")
-    return Snapshot(since.head, since.format, model, ages)
-
-
-def _no_changes(store: Store, head: Head, tables: Sequence[str]) -> Update:
-    stored_names = {new: old for old, new in layout.RENAMED_TABLES.items() if old in head.rows}
-    return Update(
-        head, 1 if stored_names else layout.FORMAT, {stored_names.get(name, name): {} for name in tables}
-    )
-
-
-def _advance(store: Store, since: Update) -> bool:
-    """Take in any further checkpoints. True if that read rows, which may be newer than the head."""
-    known = since.head
-    head, state = layout.read_state(store)
-    if head.token == known.token:
-        return False
-    segments = _read_segments(store, known.last + 1, head)
-    if not segments or segments[0].previous != known.token:
-        raise DamagedModelError("its history does not follow on")
-    since.head, since.state = head, state
-    since.cells += [segment.cells for segment in segments]
-    changed = {name: list({key for each in segments for key in each.keys[name]}) for name in since.tables}
-    for name, keys in changed.items():
-        since.tables[name].update(zip(keys, _read_fields(store, name, keys, _ROWS_PER_READ), strict=True))
-    return any(changed.values())
+    return Snapshot(since.head, model, ages)
 
 
 def _read_segments(store: Store, start: int, head: Head) -> list[Segment]:

@@ -6,7 +6,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ _ADVICE_FOR_LASTING_FAULTS = {
 class SqliteFile:
     """Lends each caller a connection of its own, so that threads never wait for each other to read."""
 
-    def __init__(self, path: str | PathLike[str], schema: str) -> None:
+    def __init__(self, path: str | os.PathLike[str], schema: str) -> None:
         self.path = Path(path)
         self._idle: list[sqlite3.Connection] = []
         try:

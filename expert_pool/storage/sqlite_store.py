@@ -19,6 +19,10 @@ CREATE TABLE IF NOT EXISTS recent (
     PRIMARY KEY (model, name, field), UNIQUE (model, name, serial));
 """
 _NAMED = "model = ? AND name = ?"
+_OWNED = f"{_NAMED} AND owner = ?"
+_ACQUIRE = """
+INSERT INTO leases (model, name, owner, expires) VALUES (?, ?, ?, ?) ON CONFLICT (model, name) DO UPDATE
+SET owner = excluded.owner, expires = excluded.expires WHERE owner = excluded.owner OR expires <= ?"""
 
 
 class SqliteStore:
@@ -45,28 +49,17 @@ class SqliteStore:
     def acquire(self, lease: str, owner: str, seconds: float) -> bool:
         with self._file.writing() as connection:
             now = time.time()
-            taken = connection.execute(
-                "INSERT INTO leases (model, name, owner, expires) VALUES (?, ?, ?, ?)"
-                " ON CONFLICT (model, name) DO UPDATE SET owner = excluded.owner, expires = excluded.expires"
-                " WHERE owner = excluded.owner OR expires <= ?",
-                (self._model, lease, owner, now + seconds, now),
-            )
-            return taken.rowcount == 1
+            return connection.execute(_ACQUIRE, (self._model, lease, owner, now + seconds, now)).rowcount == 1
 
     def renew(self, lease: str, owner: str, seconds: float) -> bool:
+        query = f"UPDATE leases SET expires = ? WHERE {_OWNED}"
         with self._file.writing() as connection:
-            renewed = connection.execute(
-                f"UPDATE leases SET expires = ? WHERE {_NAMED} AND owner = ?",
-                (time.time() + seconds, self._model, lease, owner),
-            )
-            return renewed.rowcount == 1
+            return connection.execute(query, (time.time() + seconds, self._model, lease, owner)).rowcount == 1
 
     def release(self, lease: str, owner: str) -> None:
+        query = f"UPDATE leases SET owner = NULL, expires = 0 WHERE {_OWNED}"
         with self._file.writing() as connection:
-            connection.execute(
-                f"UPDATE leases SET owner = NULL, expires = 0 WHERE {_NAMED} AND owner = ?",
-                (self._model, lease, owner),
-            )
+            connection.execute(query, (self._model, lease, owner))
 
     def holder(self, lease: str) -> str | None:
         query = f"SELECT owner FROM leases WHERE {_NAMED} AND expires > ?"
@@ -79,16 +72,14 @@ class SqliteStore:
         self, lease: str, owner: str, sequence: int, changes: Changes, moves: Moves = (), force: bool = False
     ) -> None:
         with self._file.writing() as connection:
-            query = f"SELECT sequence, writer FROM leases WHERE {_NAMED} AND owner = ?"
+            query = f"SELECT sequence, writer FROM leases WHERE {_OWNED}"
             last = connection.execute(query, (self._model, lease, owner)).fetchone()
             if last == (sequence, owner):
                 return
             if last is None or last[0] != sequence - 1:
                 raise FencedError.of(lease, sequence)
-            connection.execute(
-                f"UPDATE leases SET sequence = ?, writer = ? WHERE {_NAMED}",
-                (sequence, owner, self._model, lease),
-            )
+            query = f"UPDATE leases SET sequence = ?, writer = owner WHERE {_NAMED}"
+            connection.execute(query, (sequence, self._model, lease))
             for name, target in moves:
                 connection.execute(f"DELETE FROM hashes WHERE {_NAMED}", (self._model, target or name))
                 connection.execute(f"UPDATE hashes SET name = ? WHERE {_NAMED}", (target, self._model, name))
@@ -109,16 +100,14 @@ class SqliteStore:
     def remember(self, name: str, entries: Mapping[bytes, bytes], limit: int) -> None:
         named = (self._model, name)
         with self._file.writing() as connection:
-            last = (
-                connection.execute(f"SELECT max(serial) FROM recent WHERE {_NAMED}", named).fetchone()[0] or 0
-            )
+            query = f"SELECT max(serial) FROM recent WHERE {_NAMED}"
+            last = connection.execute(query, named).fetchone()[0] or 0
             connection.executemany(
                 "INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?, ?)",
                 ((*named, serial, *entry) for serial, entry in enumerate(entries.items(), last + 1)),
             )
-            connection.execute(
-                f"DELETE FROM recent WHERE {_NAMED} AND serial <= ?", (*named, last + len(entries) - limit)
-            )
+            stale = last + len(entries) - limit
+            connection.execute(f"DELETE FROM recent WHERE {_NAMED} AND serial <= ?", (*named, stale))
 
     def recall(self, name: str, field: bytes) -> bytes | None:
         query = f"SELECT value FROM recent WHERE {_NAMED} AND field = ?"

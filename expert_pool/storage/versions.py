@@ -1,6 +1,6 @@
 """Published versions: which are kept, and which is live. Each change is one atomic write."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -33,16 +33,13 @@ def publish(
         version = version.numbered(number)
         sealed, comparison = layout.seal(version.to_bytes()), version.info.comparison
         held_back = comparison is not None and comparison.clearly_worse
-        live = catalog.find(catalog.live)
+        live = catalog.live_entry
         if not (held_back or catalog.pinned or (live and live.revision > revision)):
             catalog = replace(catalog, live=number)
-        entries = [
-            *catalog.entries,
-            Entry(version.info, revision, layout.checksum(sealed), held_back, settings),
-        ]
-        catalog = replace(catalog, entries=entries)
-        kept = {catalog.live, _before_live(catalog), *range(number + 1 - VERSIONS_KEPT, number + 1)}
-        return _write_keeping(lease, catalog, kept, {layout.field(number): sealed})
+        entry = Entry(version.info, revision, layout.checksum(sealed), held_back, settings)
+        catalog = replace(catalog, entries=[*catalog.entries, entry])
+        kept = {_before_live(catalog), *range(number + 1 - VERSIONS_KEPT, number + 1)}
+        return _write(lease, catalog, [old for old in catalog.entries if old.info.number not in kept], sealed)
 
 
 def roll_back(store: Store, number: int | None) -> Catalog:
@@ -52,7 +49,7 @@ def roll_back(store: Store, number: int | None) -> Catalog:
         if catalog.find(wanted) is None:
             missing = "earlier version" if number is None else f"version {number}"
             raise ExpertPoolError(f"there is no {missing}; `versions` lists those that are kept")
-        return _write(lease, replace(catalog, live=wanted, pinned=True), {})
+        return _write(lease, replace(catalog, live=wanted, pinned=True))
 
 
 def release(store: Store) -> Catalog:
@@ -60,19 +57,16 @@ def release(store: Store) -> Catalog:
     with _editing(store) as (lease, catalog):
         if not catalog.pinned:
             return catalog
-        _, newest = max(
-            (entry.revision, entry.info.number)
-            for entry in catalog.entries
-            if not entry.held_back or entry.info.number == catalog.live
-        )
-        return _write(lease, replace(catalog, live=newest, pinned=False), {})
+        sound = (entry for entry in catalog.entries if not entry.held_back or entry == catalog.live_entry)
+        _, newest = max((entry.revision, entry.info.number) for entry in sound)
+        return _write(lease, replace(catalog, live=newest, pinned=False))
 
 
 def drop_versions_before(store: Store, revision: int) -> Catalog:
     """Delete the versions that do not reflect `revision`, except the live one."""
     with _editing(store) as (lease, catalog):
-        kept = {entry.info.number for entry in catalog.entries if entry.revision >= revision}
-        return _write_keeping(lease, replace(catalog, oldest_revision=revision), {*kept, catalog.live}, {})
+        outdated = [entry for entry in catalog.entries if entry.revision < revision]
+        return _write(lease, replace(catalog, oldest_revision=revision), outdated)
 
 
 def changes_untrained(head: Head, catalog: Catalog) -> int:
@@ -125,17 +119,13 @@ def _editing(store: Store) -> Iterator[tuple[Lease, Catalog]]:
         yield lease, catalog
 
 
-def _write_keeping(
-    lease: Lease, catalog: Catalog, kept: set[int | None], bodies: dict[bytes, bytes]
-) -> Catalog:
-    dropped = {
-        layout.field(entry.info.number): None for entry in catalog.entries if entry.info.number not in kept
-    }
-    entries = [entry for entry in catalog.entries if entry.info.number in kept]
-    return _write(lease, replace(catalog, entries=entries), {**dropped, **bodies})
-
-
-def _write(lease: Lease, catalog: Catalog, bodies: dict[bytes, bytes | None]) -> Catalog:
+def _write(lease: Lease, catalog: Catalog, dropping: Iterable[Entry] = (), new: bytes = b"") -> Catalog:
+    """The live version is never dropped. `new` is the body of the catalog's last entry."""
+    dropped = {entry.info.number for entry in dropping} - {catalog.live}
+    bodies: dict[bytes, bytes | None] = dict.fromkeys(map(layout.field, dropped))
+    if new:
+        bodies[layout.field(catalog.entries[-1].info.number)] = new
+    catalog = replace(catalog, entries=[each for each in catalog.entries if each.info.number not in dropped])
     # Few versions are kept, and `forget` is not done until it has published one.
     lease.write({layout.ROOT: {b"catalog": layout.seal(catalog)}, layout.VERSIONS: bodies}, force=True)
     return catalog
