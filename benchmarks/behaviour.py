@@ -1,6 +1,7 @@
 """What each part of the verdict is worth, and how the model takes awkward streams."""
 
 import random
+import tracemalloc
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -146,8 +147,56 @@ def bound() -> None:
         print(f"pool of {model.pool.size_bytes / 2**20:4.1f} MiB: {quality(model, corpus.test)}")
 
 
+def dropped_tags() -> None:
+    """4,000 examples, of which each tag is kept or dropped on the toss of a coin."""
+    for name in (REUTERS, "20news"):
+        corpus, chance = corpora.load(name), random.Random(0)
+        whole = chance.sample(corpus.train, 4000)
+        halved = [replace(d, labels=[tag for tag in d.labels or () if chance.random() < 0.5]) for d in whole]
+        for title, documents in (("every tag", whole), ("half of the tags", halved)):
+            print(f"  {name}, {title:16} {quality(learned(documents), corpus.test)}", flush=True)
+
+
+def many_users() -> None:
+    """Corrections about ever new senders, from one user or from 10,000, well past the model's bounds."""
+    mail = [message.document() for message in random.Random(0).sample(load_mail(), 1000)]
+    settings = ModelSettings(pool_megabytes=8, window_documents=5000, remembered_ids=10_000)
+    for users in (1, 10_000):
+        model, found = learned(mail, settings), []
+        tracemalloc.start()
+        for start in range(0, 40_000, len(mail)):
+            model.learn(
+                Document(
+                    id=str(number),
+                    source=f"user{number % users}",
+                    title=message.title,
+                    fields={"from": f"sender{number}@example.org"},
+                    labels=message.labels,
+                    correction=True,
+                )
+                for number, message in enumerate(mail, start)
+            )
+            if (count := start + len(mail)) % 10_000 == 0:
+                found.append(f"{count:,}: {tracemalloc.get_traced_memory()[0] / 2**20:.1f}")
+        tracemalloc.stop()
+        print(
+            f"  MiB allocated with {users:,} teaching, by corrections so far. {'; '.join(found)}", flush=True
+        )
+
+
 STUDIES: dict[str, Callable[[], None]] = {
-    study.__name__: study for study in (ablation, mail_ablation, grouped, corrections, new_label, swap, bound)
+    study.__name__: study
+    for study in (
+        ablation,
+        mail_ablation,
+        grouped,
+        corrections,
+        new_label,
+        swap,
+        bound,
+        dropped_tags,
+        many_users,
+    )
 }
 
 

@@ -15,7 +15,8 @@ import click
 import uvloop
 
 from benchmarks.listening import ListeningWorker, http_request, latency, spamd_request, tell_request
-from benchmarks.mail_accuracy import TUNING_MESSAGES, Mail, load_mail
+from benchmarks.mail_accuracy import TUNING_MESSAGES, load_mail
+from benchmarks.mail_filters import Mail
 from producers.wire import encode
 from worker.local.server import HOST
 

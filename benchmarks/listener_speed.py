@@ -14,7 +14,8 @@ import msgspec
 
 from benchmarks import corpora
 from benchmarks.listening import ListeningWorker, exchange, http_request, latency, spamd_request, verdict_in
-from benchmarks.mail_accuracy import TUNING_MESSAGES, Mail, load_mail
+from benchmarks.mail_accuracy import TUNING_MESSAGES, load_mail
+from benchmarks.mail_filters import Mail
 from worker.local.server import HOST, LocalServer
 
 _BATCH = 100

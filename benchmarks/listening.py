@@ -14,7 +14,10 @@ import msgspec
 import numpy as np
 
 from expert_pool import Document
+from expert_pool.storage.layout import read_root
+from worker.connections import Connections
 from worker.local.server import HOST, LocalServer, free_port
+from worker.settings import Settings
 
 COMMAND = str(Path(sys.executable).with_name("expert-pool"))
 _SCORE = re.compile(rb"^Spam: (True|False) ; (\S+) / ", re.MULTILINE)
@@ -46,13 +49,14 @@ class ListeningWorker(LocalServer):
         self.retrain()
 
     def retrain(self) -> None:
-        """Returns once the listeners use a newer version."""
-        before = self.model_version()
-        subprocess.run([COMMAND, "retrain", *self.state], stdout=subprocess.DEVNULL, check=True)
+        """Returns once the listeners use the live version, which is the old one if the new was held back."""
+        subprocess.run([COMMAND, "retrain", *self.state], capture_output=True, check=True)
+        with Connections(Settings(state=self.folder / "state")) as connections:
+            live = read_root(connections.store)[1].live or 0
         deadline = time.monotonic() + 30
-        while self.model_version() == before:
+        while self.model_version() < live:
             if time.monotonic() > deadline:
-                raise RuntimeError("no new version was published")
+                raise RuntimeError("the worker did not take up the new version")
             time.sleep(0.1)
 
     def _prepare(self) -> list[str]:
@@ -68,8 +72,9 @@ def spamd_request(verb: str, message: bytes, *headers: str) -> bytes:
     return "\r\n".join(head).encode() + message
 
 
-def tell_request(message: bytes, is_spam: bool) -> bytes:
-    return spamd_request("TELL", message, f"Message-class: {'spam' if is_spam else 'ham'}", "Set: local")
+def tell_request(message: bytes, is_spam: bool, *headers: str) -> bytes:
+    kind = f"Message-class: {'spam' if is_spam else 'ham'}"
+    return spamd_request("TELL", message, kind, "Set: local", *headers)
 
 
 def http_request(path: str, body: bytes, media_type: str = "application/json") -> bytes:

@@ -1,35 +1,20 @@
 """The SpamAssassin corpus in arrival order, each message scored and then learned, beside bogofilter."""
 
-import subprocess
 import tarfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import click
 import numpy as np
-from msgspec.structs import replace
 
 from benchmarks.corpora import path_of
-from benchmarks.listening import ListeningWorker, exchange, spamd_request, tell_request, verdict_in
+from benchmarks.mail_filters import FILTERS, Filter, Mail, Result, each_taught
 from expert_pool import Document
-from producers.mail import SPAM, read_message
 from worker.listeners.options import ListenerOptions
 from worker.listeners.spamd.verdict import missing_examples, verdict_from
 
 TUNING_MESSAGES = 2000  # Defaults are chosen on these first messages only.
-
-Result = tuple[float, bool]  # A score that rises with suspicion, and whether the message was marked.
-
-
-class Mail(NamedTuple):
-    raw: bytes
-    is_spam: bool
-
-    def document(self) -> Document:
-        return replace(read_message(self.raw), labels=[SPAM] if self.is_spam else [])
 
 
 def load_mail() -> list[Mail]:
@@ -57,32 +42,16 @@ def through_library(documents: Sequence[Document], retrain_every: int) -> list[R
         missing = missing_examples(model.label_counts, model.documents_learned, options.spamd_min_examples)
         [prediction] = model.classify([document], all_scores=True)
         verdict = verdict_from(prediction, options.spamd_loss_ratio, missing)
-        results.append((verdict.points, verdict.is_spam))
+        results.append(Result(verdict.points, verdict.is_spam))
         model.learn([document])
         if retrain_every and number % retrain_every == 0:
             model.retrain()
     return results
 
 
-def through_spamd(corpus: Sequence[Mail], scratch: Path) -> list[Result]:
-    results = []
-    with ListeningWorker(scratch / "worker") as worker:
-        for mail in corpus:
-            results.append(verdict_in(exchange(worker.port, spamd_request("CHECK", mail.raw))))
-            if b"EX_OK" not in (reply := exchange(worker.port, tell_request(*mail))):
-                raise RuntimeError(f"TELL failed: {reply!r}")
-    return results
-
-
-def through_bogofilter(corpus: Sequence[Mail], scratch: Path) -> list[Result]:
-    results = []
-    for mail in corpus:
-        command = ["bogofilter", "-d", str(scratch / "bogofilter")]
-        scored = subprocess.run([*command, "-TT"], input=mail.raw, capture_output=True)
-        # It has no score until it has a word list, and exits with 0 for spam.
-        results.append((float(scored.stdout) if results else 0.5, scored.returncode == 0))
-        subprocess.run([*command, "-s" if mail.is_spam else "-n"], input=mail.raw, check=True)
-    return results
+def through(kind: type[Filter], corpus: Sequence[Mail]) -> list[Result]:
+    with kind.started() as running:
+        return each_taught(running, corpus)
 
 
 def summary(results: Sequence[Result], is_spam: Sequence[bool]) -> str:
@@ -104,9 +73,9 @@ def main(library: bool, retrain_every: int, tuning: bool) -> None:
     if library:
         results = {"library": through_library([mail.document() for mail in corpus], retrain_every)}
     else:
-        with TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as beside:
-            peer = beside.submit(through_bogofilter, corpus, Path(scratch))
-            results = {"expert-pool": through_spamd(corpus, Path(scratch)), "bogofilter": peer.result()}
+        with ThreadPoolExecutor(len(FILTERS)) as threads:
+            runs = {kind.name: threads.submit(through, kind, corpus) for kind in FILTERS}
+        results = {name: run.result() for name, run in runs.items()}
     for name, result in results.items():
         print(f"{name:12} {summary(result, [mail.is_spam for mail in corpus])}")
 

@@ -14,7 +14,7 @@ import pytest
 
 from benchmarks.listener_load import CLIENTS, WORKER_OPTIONS, Load
 from benchmarks.listening import COMMAND, ListeningWorker, exchange, tell_request
-from benchmarks.mail_accuracy import Mail
+from benchmarks.mail_filters import Mail
 from worker.local.server import free_port
 
 DEPLOY = Path(__file__).parents[3] / "deploy" / "mail"
