@@ -211,6 +211,23 @@ tests:
               summary: news has lost 60% of its usual F1.
               runbook: docs/runbook.md#expertpoolqualitydropped
 
+  - name: a lasting move in the share tagged, once for all workers, not a burst or the swing from day to night
+    interval: 1m
+    input_series:
+      - {series: 'expert_pool_tagged_move_ratio{model="mail", instance="a"}', values: 1 10x20}
+      - {series: 'expert_pool_tagged_move_ratio{model="mail", instance="b"}', values: 1 10x20}
+      - {series: 'expert_pool_tagged_move_ratio{model="burst", instance="c"}', values: 1 10x5 2x15}
+      - {series: 'expert_pool_tagged_move_ratio{model="night", instance="d"}', values: 1 5x20}
+    alert_rule_test:
+      - {alertname: ExpertPoolTaggedShareMoved, eval_time: 15m}
+      - alertname: ExpertPoolTaggedShareMoved
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: mail}
+            exp_annotations:
+              summary: The share of documents that mail tags has moved sharply.
+              runbook: docs/runbook.md#expertpooltaggedsharemoved
+
   - name: versions that stay poor, not one that the next retrain mends
     interval: 1m
     input_series:

@@ -115,6 +115,14 @@ groups:
           summary: "{{ $labels.model }} has lost {{ $value | humanizePercentage }} of its usual F1."
           runbook: docs/runbook.md#expertpoolqualitydropped
 
+      - alert: ExpertPoolTaggedShareMoved
+        expr: max by (model) (expert_pool_tagged_move_ratio) > 6
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The share of documents that {{ $labels.model }} tags has moved sharply."
+          runbook: docs/runbook.md#expertpooltaggedsharemoved
+
       - alert: ExpertPoolVersionHeldBack
         expr: max by (model) (expert_pool_version_held_back) == 1
         for: 30m

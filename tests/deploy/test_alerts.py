@@ -1,7 +1,10 @@
 import re
 
+import pytest
+
 from tests.deploy.files import DEPLOY, ROOT, RULES, read_yaml
 from worker.monitoring.quality import DRIFT_LIMIT
+from worker.monitoring.tagging import MOVE_LIMIT
 
 NAMES = [rule["alert"] for rule in RULES]
 
@@ -25,5 +28,9 @@ def test_every_alert_has_a_runbook_entry():
         assert rule["annotations"]["runbook"] == f"docs/runbook.md#{rule['alert'].lower()}"
 
 
-def test_status_and_the_alert_agree_on_a_fall_in_quality():
-    assert RULES[NAMES.index("ExpertPoolQualityDropped")]["expr"].endswith(f"> {DRIFT_LIMIT}")
+@pytest.mark.parametrize(
+    ("alert", "limit"),
+    [("ExpertPoolQualityDropped", DRIFT_LIMIT), ("ExpertPoolTaggedShareMoved", MOVE_LIMIT)],
+)
+def test_status_and_the_alert_agree_on_the_limit(alert, limit):
+    assert RULES[NAMES.index(alert)]["expr"].endswith(f"> {limit}")

@@ -63,6 +63,11 @@ def _about_model(found: "Status") -> Iterator[tuple[str, str]]:
     if (quality := found.quality) and (f1 := quality.learners["combined"]["f1"]) is not None:
         usual = "" if quality.usual_f1 is None else f", and usually {quality.usual_f1:.2f}"
         yield "Quality", f"F1 {f1:.2f} lately{usual}"
+    if tagging := found.tagging:
+        yield (
+            "Tagged",
+            f"{tagging.recent_share:.0%} of documents lately, and usually {tagging.usual_share:.0%}",
+        )
 
 
 def _about_stream(found: "Status") -> Iterator[tuple[str, str]]:
@@ -74,6 +79,7 @@ def _about_stream(found: "Status") -> Iterator[tuple[str, str]]:
 
 def _concerns(found: "Status") -> Iterator[str]:
     from worker.monitoring.quality import DRIFT_LIMIT
+    from worker.monitoring.tagging import MOVE_LIMIT
 
     if found.vanished:
         yield "The model is not in this store. Check --redis; `expert-pool run` rebuilds it or says why not."
@@ -93,6 +99,9 @@ def _concerns(found: "Status") -> Iterator[str]:
         yield f"A rollback holds version {found.model_version}, until `expert-pool rollback --release`."
     if found.quality and found.quality.drift > DRIFT_LIMIT:
         yield f"Quality has fallen by {found.quality.drift:.0%}: check the latest labels."
+    if (tagging := found.tagging) and tagging.move > MOVE_LIMIT:
+        way = "risen" if tagging.recent_share > tagging.usual_share else "fallen"
+        yield f"The share of documents tagged has {way} sharply: check the latest labels and documents."
 
 
 def _show_measures(heading: str, rows: Mapping[str, Mapping[str, float | None]]) -> None:

@@ -110,3 +110,5 @@ LABEL_QUALITY = _entry(
 )
 USUAL_F1 = _entry("quality_usual_f1", "The combined verdict's F1 over the longer run.")
 DRIFT = _entry("quality_drift_ratio", "The share of the usual F1 that has lately been lost.")
+TAGGED = _entry("tagged_ratio", "The share of classified documents that got a label.", "period")
+TAGGED_MOVE = _entry("tagged_move_ratio", "How many times over the odds of that have lately risen or fallen.")

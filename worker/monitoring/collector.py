@@ -14,6 +14,7 @@ from worker.monitoring.health import health
 from worker.monitoring.probe import Probe
 from worker.monitoring.quality import Quality
 from worker.monitoring.status import Backlog, Status, read_backlogs, read_model_status
+from worker.monitoring.tagging import Tagging
 
 
 class LiveModel(Protocol):
@@ -55,6 +56,7 @@ class Collector:
             yield from _of_model(status)
             yield from _of_versions(status)
             yield from _of_quality(status.quality)
+            yield from _of_tagging(status.tagging)
 
 
 def _of_health(stall_seconds: float) -> Iterator[Metric]:
@@ -111,3 +113,9 @@ def _of_quality(quality: Quality | None) -> Iterator[Metric]:
         yield entry.reading({(name, key): value for name, row in rows.items() for key, value in row.items()})
     yield catalogue.USUAL_F1.reading(quality.usual_f1)
     yield catalogue.DRIFT.reading(quality.drift)
+
+
+def _of_tagging(tagging: Tagging | None) -> Iterator[Metric]:
+    if tagging:
+        yield catalogue.TAGGED.reading({("recent",): tagging.recent_share, ("usual",): tagging.usual_share})
+        yield catalogue.TAGGED_MOVE.reading(tagging.move)

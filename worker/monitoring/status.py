@@ -15,6 +15,7 @@ from expert_pool.version_info import VersionInfo
 from worker.connections import Connections
 from worker.identity import registry
 from worker.monitoring.quality import Quality, QualityRecord
+from worker.monitoring.tagging import Tagging, TaggingRecord
 from worker.positions import group_lag, learner_lag
 
 
@@ -40,6 +41,7 @@ class Status(Struct, kw_only=True):
     rebuilding: bool  # The store was lost, and the learner is reading the labelled topic again.
     vanished: bool = False  # The topics know of a model that the store does not hold.
     quality: Quality | None = None
+    tagging: Tagging | None = None
     learner: str | None = None  # The process that has the lease.
     trainer: str | None = None
     labeled_lag: int | None = None  # None if the topics cannot be reached, or are not the model's.
@@ -92,6 +94,7 @@ def read_model_status(connections: Connections, head: Head | None = None) -> tup
     if connections.has_store:
         status.learner, status.trainer = map(connections.store.holder, (LEARNER, TRAINER))
         status.quality = QualityRecord.read(connections.store).summary()
+        status.tagging = TaggingRecord.read(connections.store).summary()
     return head, status
 
 

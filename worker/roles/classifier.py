@@ -82,6 +82,7 @@ class StreamClassifier:
         predictions = self._service.classify(
             documents, all_scores=settings.all_scores, explain=settings.explain
         )
+        self._service.tagging.add_predictions(predictions)
 
         # Pointers go first, so that feedback on a prediction always finds its document.
         self._recent.note(messages, documents)

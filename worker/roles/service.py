@@ -18,12 +18,15 @@ from worker.feedback import submission
 from worker.identity.checks import check_before_classifying, check_is_read, ensure_labeled_topic
 from worker.monitoring.health import health
 from worker.monitoring.status import Status, read_status
+from worker.monitoring.tagging import TaggingCounter
+from worker.roles.pacing import Every
 
 FOLLOWER = "follower"
 
 _POLL_SECONDS = 0.05
 _SHORTEST_WAIT_SECONDS = 0.001
 _SILENCE_SECONDS = 3.0
+_TAGGING_SAVE_SECONDS = 2.0
 
 
 class Submitted(Struct, frozen=True):
@@ -38,19 +41,24 @@ class Service:
         self._connections = connections
         check_before_classifying(connections)
         self.follower = Follower(connections.store, connections.settings.decision)
+        self.tagging = TaggingCounter()
         self._caught_up_at = time.monotonic()
         self._is_awaited = threading.Event()
         self._has_topic = False
 
     def follow(self, stopping: threading.Event) -> None:
+        saves = Every(_TAGGING_SAVE_SECONDS)
         while not stopping.is_set():
             health.turned(FOLLOWER)
             try:
                 self.catch_up()
             except DamagedModelError as error:  # The copy in memory is then the best that there is.
                 raise UnavailableError(f"{error}. The last model stays in use") from error
+            if saves.is_due():
+                self.tagging.save(self._connections.store)
             self._is_awaited.wait(_POLL_SECONDS)
             self._is_awaited.clear()
+        self.tagging.save(self._connections.store)
 
     def catch_up(self) -> None:
         self.follower.catch_up()

@@ -8,6 +8,7 @@ from benchmarks.listening import exchange, read_to_end
 from expert_pool import Outcome, Prediction
 from worker.listeners.options import ListenerOptions
 from worker.listeners.serving import serving
+from worker.monitoring.tagging import TaggingCounter
 
 SPAM = b"From: shop@example.com\nSubject: pills\n\nCheap pills\n"
 GOOD = b"From: desk@example.org\nSubject: minutes\n\nThe minutes are attached\n"
@@ -24,6 +25,7 @@ class ScriptedService:
         self.before_submit = self.before_classify = lambda: None
         self.submitted = []
         self.questions = []
+        self.tagging = TaggingCounter()
 
     def classify(self, documents, **question):
         self.before_classify()

@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
+from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Record
 from expert_pool.settings import LearnerName
 from worker.listeners.async_service import AsyncService, Question
@@ -62,13 +63,11 @@ class _Routes:
         size = len(await request.body())
         question = Question(learner=learner, all_scores=all_scores, explain=explain)
         if isinstance(asked, Document):
-            [prediction] = await self._service.classify([asked], question, size)
+            [prediction] = await self._predict([asked], question, size)
             return _json(prediction)
         turns = []
         for start in range(0, len(asked), _DOCUMENTS_PER_TURN):
-            predictions = await self._service.classify(
-                asked[start : start + _DOCUMENTS_PER_TURN], question, size
-            )
+            predictions = await self._predict(asked[start : start + _DOCUMENTS_PER_TURN], question, size)
             turns.append(msgspec.json.encode(predictions)[1:-1])  # As objects they take far more memory.
         return Response(b"[%s]" % b",".join(turns), media_type=bodies.JSON)
 
@@ -87,6 +86,14 @@ class _Routes:
     async def status(self) -> Response:
         """What the model has learned, which version is live, and how far behind the topics it is."""
         return _json(await self._service.wait_for(self._service.service.status))
+
+    async def _predict(
+        self, documents: Sequence[Document], question: Question, size: int
+    ) -> list[Prediction]:
+        predictions = await self._service.classify(documents, question, size)
+        if question.learner == "combined":
+            self._service.service.tagging.add_predictions(predictions)
+        return predictions
 
     async def _read(self, request: Request, read: Callable[[bytes, str], T]) -> T:
         body = await request.body()

@@ -52,7 +52,10 @@ class Verbs:
         )
         question = _EXPLAIN if request.verb.startswith("REPORT") else _SCORE
         [prediction] = await self._service.classify([document], question, len(request.body))
-        return verdict_from(prediction, self._options.spamd_loss_ratio, missing)
+        verdict = verdict_from(prediction, self._options.spamd_loss_ratio, missing)
+        if not verdict.lacks:
+            model.tagging.add(1, verdict.is_spam)
+        return verdict
 
     async def _tell(self, request: Request) -> bytes:
         if not self._options.allow_tell:
