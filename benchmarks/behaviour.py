@@ -45,7 +45,10 @@ def ablation() -> None:
         train = corpora.load(name).train
         model, held_out = learned(train[: len(train) * 3 // 4], retrain=False), train[len(train) * 3 // 4 :]
         print(f"{name}\n  {'the pool alone':26} {quality(model, held_out)}")
-        for without in [[], *([one.name] for kind in EXPERTS for one in kind.signals if not one.overrides)]:
+        for without in [
+            [],
+            *([one.name] for kind in EXPERTS for one in kind.signals if one.role == "weighed"),
+        ]:
             model.use(None)
             model.use(training.train(model, without))
             title = f"without {without[0]}" if without else "everything"

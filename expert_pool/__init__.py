@@ -3,7 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 from expert_pool.predictions import Prediction
-from expert_pool.records import DeclareLabel, Document, Forget, Outcome, Rebuild, RenameLabel, RetireLabel
+from expert_pool.records import (
+    DeclareLabel,
+    Document,
+    Forget,
+    Outcome,
+    Rebuild,
+    RenameLabel,
+    RetireLabel,
+    Undo,
+)
 from expert_pool.settings import Decision, ModelSettings
 
 if TYPE_CHECKING:
@@ -21,6 +30,7 @@ __all__ = [
     "Rebuild",
     "RenameLabel",
     "RetireLabel",
+    "Undo",
 ]
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -17,21 +18,23 @@ from expert_pool.ensemble.version import ModelVersion, decode, encode, typed_sta
 from expert_pool.errors import ExpertPoolError
 from expert_pool.examples.store import Examples, ExamplesState, Lesson
 from expert_pool.examples.taxonomy import Labels
+from expert_pool.examples.teachers import Teacher, teachers_of
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.experts.interface import BatchExpert, Floats
 from expert_pool.experts.online import lesson_batches, new_online_experts, relearn
 from expert_pool.experts.phrases.expert import SleepingExperts
 from expert_pool.experts.ripper.expert import Ripper
 from expert_pool.experts.ripper.rules import Rule
+from expert_pool.experts.teachers.expert import Teachers
 from expert_pool.features.featurizer import Featurizer
 from expert_pool.predictions import Evidence, Prediction
 from expert_pool.presets import PRESETS
 from expert_pool.records import Document, Outcome, Record, check_classifiable, check_learnable, checked
 from expert_pool.settings import FIXED_SETTINGS, Decision, InvalidSettingError, LearnerName, ModelSettings
 
-WARM_DOCUMENTS = 10
+WARM_DOCUMENTS, WARM_EXAMPLES_OF_A_KIND = 10, 20
 _MOST_PENDING = 2048  # Lessons gathered before the experts are handed them.
-_EXAMPLES_FOR_PHRASES = 2000
+_EXAMPLES_FOR_PHRASES = _REPLAYED_AFTER_UNDO = 2000
 
 
 class State(Struct):
@@ -92,6 +95,7 @@ class Model:
 
     def use(self, version: ModelVersion | None) -> None:
         self.version, self._fitted, self._cached = version, version.batch_experts() if version else [], None
+        self._featurizer = Featurizer(self.settings, version.info.ignored_fields if version else ())
 
     def _teach(self, lessons: list[Lesson]) -> None:
         """Empties the list."""
@@ -110,10 +114,11 @@ class Model:
         examples, taxonomy = self.examples, self.examples.state.taxonomy
         if isinstance(instruction, kinds.Forget):
             forgotten = examples.forget(instruction)
-            for table in self.tables.values():
-                for identity in filter(table.get, forgotten):
-                    table.pop(identity)
+            for expert in self._online.values():
+                expert.forget(forgotten, None)
             return Outcome.FORGOTTEN if forgotten else Outcome.UNKNOWN_ID
+        if isinstance(instruction, kinds.Undo):
+            return self._undo(instruction)
         if isinstance(instruction, kinds.Rebuild):
             relearn(self._online.values(), examples.shuffled(), self.ensemble.labels, self._featurizer)
             return Outcome.APPLIED
@@ -122,6 +127,20 @@ class Model:
         if isinstance(instruction, kinds.DeclareLabel):
             return examples.declare(instruction.label)
         return taxonomy.retire(instruction.label, self.settings.max_labels)
+
+    def _undo(self, undo: kinds.Undo) -> Outcome:
+        if not (undone := self.examples.undo(undo)):
+            return Outcome.UNKNOWN_ID
+        for expert in self._online.values():
+            expert.forget(undone, undo.teacher)
+        self._shrinkage, self._cached = (0.0, self._shrinkage[1][:0]), None
+        if not self.examples.state.departures:
+            return self._obey(kinds.Rebuild())
+        # A rebuild would lose what has left the window, so the pool is taught over instead.
+        restored = filter(None, map(self.examples.window.get, undone))
+        examples = [*self.examples.shuffled()[:_REPLAYED_AFTER_UNDO], *restored]
+        self._teach([Lesson(example, len(self.label_counts)) for example in examples])
+        return Outcome.APPLIED
 
     # Classifying.
 
@@ -132,21 +151,25 @@ class Model:
         learner: LearnerName = "combined",
         all_scores: bool = False,
         explain: bool = False,
+        user: str | None = None,
     ) -> list[Prediction]:
+        """With a `user`, the labels that they gave as a teacher hold for their senders."""
         documents = checked(documents, check_classifiable)
         ensemble, warming_up = self.ensemble, self.warming_up
         predictions: list[Prediction] = []
-        for part, features in self._featurizer.batches(documents):
+        for part, features in self._featurizer.batches(documents, user):
             predictions += predict(
                 ensemble, self.decision, documents[part], features, learner, all_scores, explain, warming_up
             )
         return predictions
 
-    def scores(self, documents: Iterable[Document], learner: LearnerName = "combined") -> Floats:
+    def scores(
+        self, documents: Iterable[Document], learner: LearnerName = "combined", *, user: str | None = None
+    ) -> Floats:
         """Every probability, as `[document, label]` in the order of `labels`."""
         documents, ensemble = checked(documents, check_classifiable), self.ensemble
         scores = np.empty((len(documents), len(ensemble.labels.numbers)), np.float32)
-        for part, features in self._featurizer.batches(documents):
+        for part, features in self._featurizer.batches(documents, user):
             scores[part] = sigmoid(ensemble.log_odds_of(learner, ensemble.score(features)))
         return scores
 
@@ -195,10 +218,33 @@ class Model:
             return "no labelled documents yet"
         for label in labels:
             if 0 < label.count < documents:
-                return f"only {documents} labelled documents so far" if documents < WARM_DOCUMENTS else None
+                if documents < WARM_DOCUMENTS:
+                    return f"only {documents} labelled documents so far"
+                # A lone label has no rivals to be measured against, and so needs plenty of both kinds.
+                count, kind = min((label.count, "with"), (documents - label.count, "without"))
+                is_lacking = len(labels) == 1 and count < WARM_EXAMPLES_OF_A_KIND
+                return (
+                    f"only {count} of {WARM_EXAMPLES_OF_A_KIND} examples {kind} the label {label.name!r}"
+                    if is_lacking
+                    else None
+                )
         if everywhere := [label.name for label in labels if label.count]:
             return f"no examples without the label {everywhere[0]!r} yet"
         return "no examples with a label yet"
+
+    @property
+    def unmet_target(self) -> str | None:
+        """Why a target precision of the decision cannot be met, if it cannot."""
+        return self.ensemble.unmet_target(self.decision)
+
+    def teachers(self) -> list[Teacher]:
+        return teachers_of(
+            chain(self.examples.window.entries.values(), self.examples.ledger.entries.values())
+        )
+
+    @property
+    def dissenters(self) -> dict[str, int]:
+        return cast(Teachers, self._online[Teachers.name]).dissenters
 
     def top_phrases(self, label: str, limit: int = 20) -> list[Evidence]:
         """The phrases that most favour a label, among those of its recent examples."""
@@ -250,6 +296,7 @@ class Model:
 
     def _set(self, settings: ModelSettings) -> None:
         if settings != self.settings:
-            self.examples.settings, self._featurizer = settings, Featurizer(settings)
+            self.examples.settings = settings
+            self.use(self.version)
             for expert in self._online.values():
                 expert.configure(settings)

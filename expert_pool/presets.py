@@ -40,6 +40,9 @@ class Preset(NamedTuple):
     letters_only: bool = False
     drops_stop_words: bool = False
     replays: bool = True
+    doubts_labels: bool = (
+        True  # Whether labels may be disputed or mended, and certainty needs counted evidence.
+    )
     prototype_power: float = 0.6  # Below 1, a few common words no longer make up most of a prototype.
     leaves_one_out: bool = True  # When Rocchio's thresholds are chosen.
     least_prototype_weight: float = 0.05  # Smaller ones are most of the cost of scoring.
@@ -63,6 +66,7 @@ PRESETS = {
         letters_only=True,
         drops_stop_words=True,
         replays=False,
+        doubts_labels=False,
         prototype_power=1.0,
         leaves_one_out=False,
         least_prototype_weight=0.0,

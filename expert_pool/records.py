@@ -35,6 +35,7 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     meta: Any = None
     labeled_at: float | None = None  # Unix time, which `Forget` selects by. Defaults to arrival.
     correction: bool | None = None  # Sent because the verdict was wrong, so no fair sample of quality.
+    teacher: str | None = None  # Who gave the labels. By default, the `source`.
 
     @property
     def has_text(self) -> bool:
@@ -76,6 +77,18 @@ class Forget(Instruction, tag="forget"):
         _check_time("until", self.until)
 
 
+class Undo(Instruction, tag="undo"):
+    """Take back the labels that a teacher gave in a period, and restore those that they replaced."""
+
+    teacher: str
+    since: float | None = None
+    until: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_time("since", self.since)
+        _check_time("until", self.until)
+
+
 class Rebuild(Instruction, tag="rebuild"):
     """Empty the phrase pool and learn it again from the training window."""
 
@@ -101,7 +114,7 @@ class DeclareLabel(Instruction, tag="declare_label"):
         check_label(self.label)
 
 
-AnyInstruction = Forget | Rebuild | RenameLabel | RetireLabel | DeclareLabel
+AnyInstruction = Forget | Undo | Rebuild | RenameLabel | RetireLabel | DeclareLabel
 Record = Document | AnyInstruction
 Checked = TypeVar("Checked", bound=Record)
 
@@ -119,6 +132,12 @@ class Outcome(StrEnum):
     UNKNOWN_LABEL = "unknown_label"
     LABEL_EXISTS = "label_exists"  # A rename onto, or a declaration of, a label in use.
     TOO_MANY_LABELS = "too_many_labels"
+
+
+def is_in_period(labeled_at: float, wanted: Forget | Undo) -> bool:
+    return (wanted.since is None or wanted.since <= labeled_at) and (
+        wanted.until is None or labeled_at < wanted.until
+    )
 
 
 def is_older(version: int | str | None, than: int | str | None) -> bool:
@@ -147,6 +166,8 @@ def check_document(document: Document) -> None:
         raise InvalidRecordError(
             f"an id, source and version are over {MAX_IDENTITY_LENGTH} characters together"
         )
+    if document.teacher is not None and len(str(document.teacher)) > MAX_IDENTITY_LENGTH:
+        raise InvalidRecordError(f"a teacher's name is over {MAX_IDENTITY_LENGTH} characters")
     for labels in (document.labels, document.add_labels, document.remove_labels):
         if labels is None:
             continue

@@ -11,12 +11,16 @@ from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from expert_pool.cleaning.fields import leaking_fields
+from expert_pool.cleaning.labels import Cleaned, clean_labels
 from expert_pool.ensemble import fitting, thresholds
 from expert_pool.ensemble.combiner import sigmoid
 from expert_pool.ensemble.ensemble import LEAD, Ensemble
 from expert_pool.ensemble.version import Calibration, CombinerFit, ModelVersion
+from expert_pool.examples.example import Example
 from expert_pool.examples.taxonomy import Labels
 from expert_pool.examples.truth import NOT_JUDGED, YES, SparseTruth
 from expert_pool.experts.interface import BatchExpert, Floats, Signal
@@ -25,6 +29,7 @@ from expert_pool.experts.registry import EXPERTS
 from expert_pool.experts.training_set import TrainingSet
 from expert_pool.features.featurizer import Featurizer
 from expert_pool.model import Model
+from expert_pool.presets import PRESETS
 from expert_pool.settings import Decision
 from expert_pool.version_info import Comparison, VersionInfo
 
@@ -54,8 +59,17 @@ def train(model: Model, without: Collection[str] = ()) -> ModelVersion:
 class _Trainer:
     def __init__(self, model: Model, without: Collection[str]) -> None:
         self._settings, self._state, self._live = model.settings, model.examples.state, model.version
-        self._examples, self._without = model.examples.shuffled(), without
-        self._labels, self._featurizer = Labels(self._state.taxonomy.labels), Featurizer(self._settings)
+        self._taught, self._without = model.examples.shuffled(), without
+        self._labels, self._doubts = (
+            Labels(self._state.taxonomy.labels),
+            PRESETS[self._settings.preset].doubts_labels,
+        )
+        self._ignored = leaking_fields(self._taught, self._labels, self._settings) if self._doubts else []
+        # Only the online experts learn the examples as they were taught, since the live ones did.
+        self._examples = (
+            [_without_fields(one, self._ignored) for one in self._taught] if self._ignored else self._taught
+        )
+        self._cleaned, self._featurizer = Cleaned(self._examples), Featurizer(self._settings)
         self._priors: list[Signal] = []
         # By held-out document: its true labels, and the live version's labels and its right ones.
         self._positives = np.zeros(len(self._examples), np.int64)
@@ -82,12 +96,19 @@ class _Trainer:
             rules=len(whole.experts["ripper"].rules),
             heldout_f1=heldout_f1,
             comparison=comparison,
+            ignored_fields=self._ignored,
+            set_aside=self._cleaned.set_aside,
+            tagged_share=self._cleaned.tagged_share,
         )
         return ModelVersion(info, whole.labels, whole.log_priors, whole.experts, fit, calibration)
 
     def _fit_batch_experts(self, masks: list[NDArray[np.bool_]]) -> list[ModelVersion]:
         """One expert after another, so that their working memory is never added up."""
         training = TrainingSet(self._examples, self._labels, self._settings)
+        if self._doubts:
+            self._cleaned = clean_labels(training)
+            self._examples = self._cleaned.examples
+            training.relabel(self._examples)
         folds = [training.fold(use) for use in masks]
         numbers = [np.where(fold.is_trained, self._labels.numbers, -1) for fold in folds]
         drafts = [
@@ -103,7 +124,7 @@ class _Trainer:
         labels, online = self._labels, list(new_online_experts(self._settings).values())
         ours = Ensemble([*online, *draft.batch_experts()], labels, draft)
         live = self._live and Ensemble([*online, *self._live.batch_experts()], labels, self._live)
-        relearn(online, list(compress(self._examples, use)), labels, self._featurizer)
+        relearn(online, list(compress(self._taught, use)), labels, self._featurizer)
         priors = zip(ours.signals, ours.prior_weights(ours.experts), strict=True)
         self._priors = [signal._replace(weight=weight) for signal, weight in priors]
         held, parts, usual = np.flatnonzero(~use), [], Decision()
@@ -127,7 +148,9 @@ class _Trainer:
     def _calibrate(self, cases: Cases) -> tuple[CombinerFit, Calibration, NDArray[np.int64]]:
         """Also returns the labels that it gives each document, and the right ones."""
         names = [signal.name.removesuffix(LEAD) for signal in self._priors]
-        weighed = [not (one.overrides or names[at] in self._without) for at, one in enumerate(self._priors)]
+        weighed = [
+            one.role == "weighed" and names[at] not in self._without for at, one in enumerate(self._priors)
+        ]
         priors = list(compress(self._priors, weighed))
         fit, log_odds = fitting.fit(priors, cases.signals[:, weighed], cases.log_priors, cases.applies)
         probabilities = sigmoid(log_odds).astype(np.float32)
@@ -158,6 +181,11 @@ class _Trainer:
         may_stay = self._state.forgot_at <= self._live.info.revision
         is_worse = bool(is_significant and may_stay and f1 < live_f1 - _CLEARLY_WORSE_F1)
         return Comparison(int(unseen.sum()), f1, live_f1, is_worse)
+
+
+def _without_fields(example: Example, names: Collection[str]) -> Example:
+    fields = {name: text for name, text in (example.fields or {}).items() if name not in names}
+    return replace(example, fields=fields)
 
 
 def _f1(counts: NDArray[np.int64], positives: NDArray[np.int64]) -> float:

@@ -22,3 +22,6 @@ class VersionInfo(Struct, frozen=True, kw_only=True):
     rules: int
     heldout_f1: float | None = None  # None where there were too few documents to hold any out.
     comparison: Comparison | None = None
+    ignored_fields: list[str] = []  # They give the label away in the examples, and so are not read.
+    set_aside: int = 0  # Labels that the other examples contradict.
+    tagged_share: float = 1.0  # Of the labels that apply, those that the examples seem to have.

@@ -14,8 +14,9 @@ from expert_pool.examples.truth import NOT_JUDGED, Truth
 from expert_pool.experts.interface import Floats
 from expert_pool.kernels.compiler import inline, tight_kernel
 
-# A row of signals: the row that it is the lead of or else -1, and whether it overrides.
-ROW = np.dtype([("lead_of", np.int32), ("overrides", np.bool_)], align=True)
+# A row of signals: the row that it is the lead of or else -1, and its role.
+WEIGHED, CEILING, OVERRIDE = range(3)
+ROW = np.dtype([("lead_of", np.int32), ("role", np.int32)], align=True)
 LEARNING_RATE = 0.04
 MOST_GRADIENT = 5.0  # So that a few odd labels cannot turn the model.
 SURE = 4.0  # A verdict that was right by these log-odds has too little to teach.
@@ -31,6 +32,7 @@ class Combiner(NamedTuple):
     weights: Floats
     knees: tuple[float, float]  # The sums at which the bends begin.
     rivals: NDArray[np.int64]  # The columns that leads are measured against.
+    tagged_share: float = 1.0
 
 
 def sigmoid(log_odds: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -42,6 +44,7 @@ def combine(combiner: Combiner, signals: Floats, log_odds: Floats) -> None:
     """Fill in the leads of `signals[row, document, column]`, and `log_odds[document, column]`."""
     for document in range(len(log_odds)):
         _combine(combiner, combiner.rivals, signals, document, log_odds[document])
+        _bound(combiner, signals, document, log_odds[document])
 
 
 @tight_kernel
@@ -49,7 +52,7 @@ def combine_and_learn(
     combiner: Combiner, signals: Floats, log_odds: Floats, label_counts: NDArray[np.int64], truth: Truth
 ) -> None:
     """The same, where each document had only `label_counts` columns. It learns from any `truth`."""
-    _, fitted, to_prior, shrinkage, weights = combiner[:5]
+    rows, fitted, to_prior, shrinkage, weights = combiner[:5]
     for document in range(len(log_odds)):
         rivals = combiner.rivals
         while len(rivals) and rivals[-1] >= label_counts[document]:
@@ -60,12 +63,16 @@ def combine_and_learn(
             if (sign != NOT_JUDGED) & (sign * log_odds[document, column] < SURE):
                 gradient = to_prior[len(signals), column]
                 for row in range(len(signals)):
-                    gradient += to_prior[row, column] * signals[row, document, column]
+                    if rows[row]["role"] == WEIGHED:
+                        gradient += to_prior[row, column] * signals[row, document, column]
                 error = sign / (1 + math.exp(sign * log_odds[document, column]))
+                if sign < 0:  # Where tags are often left out, a missing one says little.
+                    error *= combiner.tagged_share * (1 + error) / (1 + combiner.tagged_share * error + 1e-9)
                 step = LEARNING_RATE * error * min(max(gradient, -MOST_GRADIENT), MOST_GRADIENT)
                 shrinkage[column] = min(max(shrinkage[column] + step, 0), 1)
                 for row in range(len(weights)):
                     weights[row, column] = fitted[row, column] + shrinkage[column] * to_prior[row, column]
+        _bound(combiner, signals, document, log_odds[document])
 
 
 @inline
@@ -80,15 +87,23 @@ def _combine(
         values, weight = signals[row, document], weights[row]
         if rows[row]["lead_of"] >= 0:
             _fill_leads(signals[rows[row]["lead_of"], document], rivals, values)
-        for column in range(0 if rows[row]["overrides"] else len(sums)):
+        for column in range(len(sums) if rows[row]["role"] == WEIGHED else 0):
             sums[column] += values[column] * weight[column]
     low, high = np.float32(combiner.knees[0]), np.float32(combiner.knees[1])
     for column in range(len(sums)):
         total = sums[column]
         sums[column] += lower[column] * max(total - low, zero) + higher[column] * max(total - high, zero)
+
+
+@inline
+def _bound(combiner: Combiner, signals: Floats, document: int, sums: Floats) -> None:
+    """Where tags are often left out, untagged documents say too little to set a ceiling."""
+    rows = combiner.rows
     for row in range(len(rows)):
-        bounds = signals[row, document]
-        for column in range(len(sums) if rows[row]["overrides"] else 0):
+        bounds, zero = signals[row, document], np.float32(0)
+        for column in range(len(sums) if rows[row]["role"] == CEILING and combiner.tagged_share == 1 else 0):
+            sums[column] = min(sums[column], bounds[column])
+        for column in range(len(sums) if rows[row]["role"] == OVERRIDE else 0):
             bound, total = bounds[column], sums[column]
             holds = (bound > zero) & (total < bound) | (bound < zero) & (total > bound)
             sums[column] = bound if holds else total

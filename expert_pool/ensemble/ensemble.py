@@ -10,13 +10,14 @@ from expert_pool.ensemble.fitting import commonness
 from expert_pool.ensemble.version import ModelVersion
 from expert_pool.examples.taxonomy import Labels
 from expert_pool.examples.truth import NOT_JUDGED, YES
-from expert_pool.experts.interface import LEAST_CHANCE, Expert, Floats, Lessons, OnlineExpert, Signal
+from expert_pool.experts.interface import LEAST_CHANCE, Expert, Fitted, Floats, Lessons, OnlineExpert, Signal
 from expert_pool.features.featurizer import Features
 from expert_pool.predictions import Explanation
 from expert_pool.settings import LEARNERS, Decision, InvalidSettingError, LearnerName
 
 BASELINE = Signal("baseline", 0.6, spread=1.0)
 LEAD = " lead"  # Ends the name of a signal's lead.
+_ROLES = {"weighed": combiner.WEIGHED, "ceiling": combiner.CEILING, "override": combiner.OVERRIDE}
 _ROUNDING = 1e-5
 _USUAL = Decision()
 
@@ -29,7 +30,7 @@ class Scored(NamedTuple):
 
 class Ensemble:
     def __init__(self, experts: Sequence[Expert], labels: Labels, version: ModelVersion | None) -> None:
-        """The batch experts are the version's."""
+        """The online experts come first, and then the version's."""
         self.experts, self.labels, self.version = experts, labels, version
         self._online = online = [expert for expert in experts if isinstance(expert, OnlineExpert)]
         self._places = labels.places_in(version.labels if version else labels.numbers[:0])
@@ -41,11 +42,11 @@ class Ensemble:
             expert.use_labels(labels)
             self._spans.append((expert, slice(len(self.signals), len(self.signals) + len(expert.signals))))
             self.signals += expert.signals
-        rows = [(-1, signal.overrides) for signal in self.signals]
+        rows = [(-1, _ROLES[signal.role]) for signal in self.signals]
         for row, signal in enumerate(self.signals[:]):
             if signal.lead is not None:
                 self.signals.append(Signal(signal.name + LEAD, signal.lead, spread=signal.spread))
-                rows.append((row, False))
+                rows.append((row, combiner.WEIGHED))
         self.signals.append(BASELINE)
 
         prior = np.array([*self.prior_weights(online), 0, 0], np.float32)[:, None]
@@ -60,7 +61,12 @@ class Ensemble:
         self._combiner = combiner.Combiner(
             np.array(rows, combiner.ROW), weights, prior - weights, np.zeros(len(labels.numbers), np.float32),
             weights.copy(), fit.knees if fit else (0.0, 0.0), rivals,
+            version.info.tagged_share if version else 1.0,
         )  # fmt: skip
+        self._counts = np.zeros((2, len(labels.numbers)), np.float32)
+        if version:
+            shares = np.exp(version.log_priors[self._places[self._known]])
+            self._counts[:, self._known] = np.array([1 - shares, shares]) * version.info.documents
         self._usual_cuts = self.cuts(_USUAL, "combined")
 
     def prior_weights(self, awake: Collection[Expert]) -> list[float]:
@@ -92,13 +98,17 @@ class Ensemble:
     def learn(self, lessons: Lessons) -> Scored:
         """Returns what `score` would have for each document, just before it was learned."""
         _, signals, log_odds = scored = self._room_for(lessons.features)
-        for expert, rows in self._spans:
-            if isinstance(expert, OnlineExpert):
-                expert.learn(lessons, signals[rows])
-            else:
-                expert.score(lessons.features, signals[rows])
+        by_name, screened = dict[str, Floats](), lessons
+        for expert, rows in self._spans[len(self._online) :]:
+            expert.score(lessons.features, signals[rows])
+            by_name |= {signal.name: row for signal, row in zip(expert.signals, signals[rows], strict=True)}
+        for learner in self._online:
+            truth = learner.screen(screened, Fitted(by_name, self._counts) if by_name else None)
+            screened = screened if truth is screened.truth else screened._replace(truth=truth)
+        for learner, (_, rows) in zip(self._online, self._spans, strict=False):
+            learner.learn(screened, signals[rows])
         # The experts have seen a relabelled or replayed document before, so it is no fair test of them.
-        fair = lessons.truth * lessons.is_new[:, None] if len(self._known) else lessons.truth[:0]
+        fair = screened.truth * lessons.is_new[:, None] if len(self._known) else lessons.truth[:0]
         label_counts = np.array([lesson.label_count for lesson in lessons.items], np.int64)
         combiner.combine_and_learn(self._combiner, signals, log_odds, label_counts, fair)
         wrong = ((log_odds > self._usual_cuts) != (lessons.truth == YES)) & (lessons.truth != NOT_JUDGED)
@@ -127,6 +137,10 @@ class Ensemble:
             self._cuts[1][learner] = np.log(chosen / np.maximum(1 - chosen, 1e-9))
         return self._cuts[1][learner]
 
+    def unmet_target(self, decision: Decision) -> str | None:
+        calibration = self.version.calibration if self.version else None
+        return thresholds.unmet_target(decision, self.labels, calibration) if calibration else None
+
     def explain(
         self, scored: Scored, learner: LearnerName, document: int, column: int, verdict: float
     ) -> Explanation:
@@ -148,12 +162,12 @@ class Ensemble:
         parts = {BASELINE.name: weights[len(values)]}
         for signal, value, weight in zip(self.signals, values, weights, strict=False):
             name = signal.name.removesuffix(LEAD)
-            parts[name] = parts.get(name, 0) + value * weight
+            parts[name] = parts.get(name, 0) + (value * weight if signal.role == "weighed" else 0)
         total = sum(parts.values())
         bends = zip(self._combiner.knees, weights[-2:], strict=True)
         parts["calibration"] = sum(bend * max(total - knee, 0) for knee, bend in bends)
         for signal, value in zip(self.signals, values, strict=False):
-            if signal.overrides and value == verdict != 0:
+            if signal.role != "weighed" and value == verdict != 0:
                 parts[signal.name] = verdict - sum(parts.values())
         return {name: share for name, share in parts.items() if abs(share) > _ROUNDING}
 

@@ -58,3 +58,22 @@ def for_decision(
         ],
         np.float32,
     )
+
+
+def unmet_target(decision: Decision, labels: Labels, calibration: Calibration) -> str | None:
+    """Says so if no held-out verdict, or under one in twenty of the right ones, passed a target's cut."""
+    cuts, targets = for_decision(decision, labels, calibration, USUAL), decision.label_target_precisions
+    for name, target in [(None, decision.target_precision), *targets.items()]:
+        wanted = (
+            labels.names == name if name else ~np.isin(labels.names, [*targets, *decision.label_loss_ratios])
+        )
+        if target and wanted.any():
+            cases = np.isin(calibration.labels, labels.numbers[wanted])
+            right, given = calibration.right[cases], calibration.probabilities[cases] >= cuts[wanted][0]
+            if right[given].sum() <= right.sum() / 20 or right[given].mean() < target - 2 / np.sqrt(
+                given.sum() * 4
+            ):
+                what = f"a precision of {target:g}" + (f" for {name!r}" if name else "")
+                found = f"{right[given].sum():,} of the {given.sum():,} labels given were right"
+                return f"{what} cannot be met yet: on held-out examples, {found}. Lower it, or add labels"
+    return None

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from expert_pool.examples.example import NEVER, Example
 from expert_pool.examples.replay import Replay
 from expert_pool.examples.taxonomy import Taxonomy
+from expert_pool.examples.teachers import is_undone, labelings_of, restored
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.examples.window import Window
 from expert_pool.features.limits import MAX_TEXT_CHARACTERS, MAX_TITLE_CHARACTERS, clipped_fields
-from expert_pool.records import Document, Forget, Outcome, is_older
+from expert_pool.records import Document, Forget, Outcome, Undo, is_in_period, is_older
 from expert_pool.settings import ModelSettings
 
 
@@ -67,6 +68,7 @@ class Examples:
                     holder.touch(identity)
                 return refusal or Outcome.DUPLICATE, None
             self._count(holder.pop(identity), -1)
+            example.replaced = labelings_of(earlier)
         elif example.complete_at == NEVER and not (example.yes or example.no):
             return refusal or Outcome.UNKNOWN_LABEL, None
         state.revision += 1
@@ -83,22 +85,47 @@ class Examples:
         return refusal or (Outcome.CORRECTED if earlier else Outcome.LEARNED), lesson
 
     def forget(self, wanted: Forget) -> list[bytes]:
-        """Drop the examples that match, with any label that only they had, and return their identities."""
-        forgotten, taxonomy, mentioned = [], self.state.taxonomy, set[int]()
+        """Drop the examples that match, and return their identities."""
+        dropped = {}
         for table in (self.window, self.ledger):
             keys: Iterable[bytes] = table.entries
             if wanted.id is not None and wanted.source is not None:
                 keys = [Document(id=wanted.id, source=wanted.source).identity()]
             for key in [key for key in keys if (example := table.get(key)) and _matches(wanted, example)]:
-                self._count(dropped := table.pop(key), -1)
-                mentioned.update(dropped.yes, dropped.no)
-                forgotten.append(key)
-        for number in mentioned & taxonomy.labels.keys():
-            if not (taxonomy.labels[number].count or taxonomy.labels[number].is_declared):
+                dropped[key] = table.pop(key)
+        return self._account_for(dropped)
+
+    def undo(self, undo: Undo) -> list[bytes]:
+        """Return the identities of the examples that were dropped, or were given earlier labels."""
+        dropped = {}
+        for table in (self.window, self.ledger):
+            for key, example in list(table.entries.items()):
+                if is_undone(labelings_of(example)[-1], undo):
+                    dropped[key] = table.pop(key)
+                    if earlier := restored(example, undo):
+                        self.state.revision += 1
+                        self.state.departures += table is self.ledger
+                        earlier.sequence = (
+                            self.state.revision if table is self.window else self.state.departures
+                        )
+                        self._count(earlier, 1)
+                        table.put(key, earlier)
+                elif any(is_undone(labeling, undo) for labeling in example.replaced):
+                    example.replaced = tuple(one for one in example.replaced if not is_undone(one, undo))
+                    table.touch(key)
+        return self._account_for(dropped)
+
+    def _account_for(self, dropped: dict[bytes, Example]) -> list[bytes]:
+        """A label that only those examples had goes with them, unless it was declared."""
+        taxonomy = self.state.taxonomy
+        for example in dropped.values():
+            self._count(example, -1)
+        for number in {number for one in dropped.values() for number in one.yes + one.no}:
+            if (label := taxonomy.labels.get(number)) and not (label.count or label.is_declared):
                 taxonomy.remove(number)
-        if forgotten:
+        if dropped:
             self.state.revision = self.state.forgot_at = self.state.revision + 1
-        return forgotten
+        return list(dropped)
 
     def declare(self, name: str) -> Outcome:
         taxonomy = self.state.taxonomy
@@ -154,6 +181,7 @@ class Examples:
         changed = set(example.yes) ^ set(earlier.yes) | set(example.no) ^ set(earlier.no)
         return (
             example.content_hash == earlier.content_hash
+            and example.teacher in ("", earlier.taught_by)  # Another's word for it is a second opinion.
             and (example.complete_at == NEVER) == (earlier.complete_at == NEVER)
             and self.state.taxonomy.labels.keys().isdisjoint(changed)
         )
@@ -170,9 +198,8 @@ class Examples:
         for identity, example in self.window.trim(settings.window_documents, settings.window_megabytes << 20):
             # A sheltered example leaves late, and the ledger's order must be one that a reload can find.
             self.state.departures += 1
-            ledger.put(
-                identity, replace(example, sequence=self.state.departures, title="", text="", fields=None)
-            )
+            textless = replace(example, title="", text="", fields=None, disputed=())
+            ledger.put(identity, replace(textless, sequence=self.state.departures))
         for identity in list(islice(ledger.entries, max(len(ledger) - settings.remembered_ids, 0))):
             ledger.pop(identity)
 
@@ -184,6 +211,8 @@ def _example_of(document: Document, earlier: Example | None, sequence: int, now:
         example.id = _storable(str(document.id))
     if document.source != "":
         example.source = _storable(str(document.source))
+    if document.teacher:
+        example.teacher = _storable(str(document.teacher))
     if document.version is not None:
         example.version = _storable(str(document.version))
     if document.labeled_at is not None:
@@ -212,6 +241,5 @@ def _matches(wanted: Forget, example: Example) -> bool:
     return (
         (wanted.id is None or _storable(str(wanted.id)) == example.id)
         and (wanted.source is None or _storable(str(wanted.source)) == example.source)
-        and (wanted.since is None or wanted.since <= example.labeled_at)
-        and (wanted.until is None or example.labeled_at < wanted.until)
+        and is_in_period(example.labeled_at, wanted)
     )

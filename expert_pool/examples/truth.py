@@ -18,17 +18,18 @@ class SparseTruth:
         self._complete_at = np.array([example.complete_at for example in examples], np.int64)[:, None]
         listed, columns = list[int](), labels.columns
         for row, example in enumerate(examples):
-            for number in example.yes + example.no:
+            for number in example.yes + example.no + example.disputed:
                 if number in columns:
-                    listed += (row, columns[number], NO if number in example.no else YES)
+                    answer = NO if number in example.no else YES
+                    listed += (row, columns[number], NOT_JUDGED if number in example.disputed else answer)
         self._listed = np.array(listed, np.int64).reshape(-1, 3)
 
-    def dense(self, columns: slice | None = None) -> Truth:
+    def dense(self, columns: NDArray[np.int64] | None = None) -> Truth:
         """A whole list of labels says no to every other, except one that was declared new afterwards."""
         since, listed = self._since, self._listed
-        if columns:
-            since, listed = since[columns], listed - (0, columns.start, 0)
-            listed = listed[(listed[:, 1] >= 0) & (listed[:, 1] < len(since))]
+        if columns is not None:
+            since, listed = since[columns], listed[np.isin(listed[:, 1], columns)]
+            listed[:, 1] = columns.searchsorted(listed[:, 1])
         truth = -(self._complete_at >= since).view(np.int8)
         truth[listed[:, 0], listed[:, 1]] = listed[:, 2]
         return truth

@@ -5,8 +5,8 @@ its state, both by name. So a new expert needs only a class, and a line in `regi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,9 @@ class Signal(NamedTuple):
     weight: float = 0.0  # What it is worth in log-odds before any fit, if its expert had to decide alone.
     lead: float | None = None  # The same for how far a label is ahead of the best other, if that counts.
     spread: float = 0.5  # How far a fitted weight is expected to stray from the first.
-    overrides: bool = False  # Not weighed. Above zero it is the least log-odds, and below zero the most.
+    # A ceiling is the most that the log-odds may be. An override is the least if it is above zero, the
+    # most if it is below, and otherwise nothing. Neither is weighed. They apply in the registry's order.
+    role: Literal["weighed", "ceiling", "override"] = "weighed"
 
 
 class Lessons(NamedTuple):
@@ -41,6 +43,15 @@ class Lessons(NamedTuple):
     features: Features
     truth: Truth
     is_new: NDArray[np.bool_]  # False for a document that has been learned before.
+
+
+class Fitted(NamedTuple):
+    """What the live version makes of a batch."""
+
+    signals: Mapping[str, Floats]  # Each as `[document, column]`.
+    counts: (
+        Floats  # The examples that it saw, as `[(without, with), column]`. Zero for a label that it lacks.
+    )
 
 
 class Expert(ABC):
@@ -79,12 +90,22 @@ class OnlineExpert(Expert):
     def configure(self, settings: ModelSettings) -> None:
         self.settings = settings
 
+    def screen(self, lessons: Lessons, fitted: Fitted | None) -> Truth:
+        """The part of a batch's truth that is to be learned."""
+        return lessons.truth
+
     @abstractmethod
     def learn(self, lessons: Lessons, out: Floats) -> None:
         """Learn each document, and fill `out` with the signals that it had just before."""
 
     def learn_mistakes(self, lessons: Lessons, wrong: NDArray[np.bool_]) -> None:
         """Hear which of the combined verdicts on a batch were wrong, by `[document, column]`."""
+
+    def forget(self, identities: Collection[bytes], teacher: str | None) -> None:
+        """Drop what is kept of some documents. They are `teacher`'s, if that one's labels were undone."""
+        for table in self.tables.values():
+            for identity in filter(table.get, identities):
+                table.pop(identity)
 
     def clear(self) -> None:
         """Unlearn all that `learn` taught."""

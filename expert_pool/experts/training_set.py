@@ -28,6 +28,10 @@ class TrainingSet:
         self.matrix = matrix.with_terms(matrix.is_word | (matrix.frequencies() > 1))
         self._truth = SparseTruth(examples, labels)
 
+    def relabel(self, examples: Sequence[Example]) -> None:
+        """Take the labels of these, which are the same documents."""
+        self.examples, self._truth = examples, SparseTruth(examples, self.labels)
+
     def fold(self, use: NDArray[np.bool_]) -> Fold:
         yes, no = np.zeros((2, len(self.labels.numbers)), np.float32)
         for columns, truth in self.truth(Fold(use, np.ones(len(yes), np.bool_), yes)):
@@ -38,4 +42,15 @@ class TrainingSet:
         """A block of labels at a time. Whatever the fold leaves out is not judged."""
         for start in range(0, len(fold.is_trained), BLOCK):
             columns = slice(start, start + BLOCK)
-            yield columns, self._truth.dense(columns) * fold.use[:, None] * fold.is_trained[columns]
+            yield (
+                columns,
+                self._truth.dense(np.arange(len(fold.is_trained))[columns])
+                * fold.use[:, None]
+                * fold.is_trained[columns],
+            )
+
+    def truth_of(self, columns: NDArray[np.int64]) -> Iterator[tuple[NDArray[np.int64], Truth]]:
+        """The numbers of some labels, a block at a time, with their truth."""
+        for start in range(0, len(columns), BLOCK):
+            block = columns[start : start + BLOCK]
+            yield self.labels.numbers[block], self._truth.dense(block)

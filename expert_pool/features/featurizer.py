@@ -1,6 +1,6 @@
 """A batch of documents to the phrases that every expert reads, and a phrase back to its words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -33,6 +33,8 @@ class Features(NamedTuple):
     words: NDArray[Any]
     field_ends: NDArray[np.int64]
     field_names: dict[int, str]  # By place. Any other field with a tag is a title.
+    documents: Sequence[Text]
+    user: str | None = None  # Whose own labels apply.
 
     def places_of(self, document: int) -> slice:
         return slice(self.starts[document], self.starts[document + 1])
@@ -54,18 +56,19 @@ class Features(NamedTuple):
 
 
 class Featurizer:
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, ignored_fields: Collection[str] = ()) -> None:
+        self._ignored_fields = ignored_fields
         preset = PRESETS[settings.preset]
         self._alphabet = _alphabet(letters_only=preset.letters_only)
         self._stop_words = _stop_word_table() if preset.drops_stop_words else np.zeros(0, np.uint64)
         self._recipe = preset.recipe._replace(phrase_words=settings.phrase_words)
 
-    def batches(self, documents: Sequence[Text]) -> Iterator[tuple[slice, Features]]:
+    def batches(self, documents: Sequence[Text], user: str | None = None) -> Iterator[tuple[slice, Features]]:
         for start in range(0, len(documents), _BATCH_DOCUMENTS):
             part = slice(start, start + _BATCH_DOCUMENTS)
-            yield part, self.batch(documents[part])
+            yield part, self.batch(documents[part], user)
 
-    def batch(self, documents: Sequence[Text]) -> Features:
+    def batch(self, documents: Sequence[Text], user: str | None = None) -> Features:
         fields: list[str] = []
         tags: list[int] = []
         names: dict[int, str] = {}
@@ -74,9 +77,10 @@ class Featurizer:
             tags += _FIRST_TAGS
             if document.fields:
                 for name, value in clipped_fields(document.fields).items():
-                    names[len(fields)] = name
-                    fields.append(value)
-                    tags.append(_field_tag(name))
+                    if name not in self._ignored_fields:
+                        names[len(fields)] = name
+                        fields.append(value)
+                        tags.append(_field_tag(name))
 
         joined, lengths = _joined(fields)
         text, (field_ends, field_tags) = np.frombuffer(joined, np.uint8), np.array([lengths, tags], np.int64)
@@ -93,7 +97,9 @@ class Featurizer:
             text, field_ends, field_tags, self._alphabet.ascii, self._alphabet.kinds,
             self._stop_words, self._recipe, words, seen, phrases, starts,
         )  # fmt: skip
-        return Features(starts, phrases[: starts[-1]], most, joined, words, field_ends, names)
+        return Features(
+            starts, phrases[: starts[-1]], most, joined, words, field_ends, names, documents, user
+        )
 
 
 def _joined(fields: list[str]) -> tuple[bytes, list[int]]:

@@ -12,6 +12,7 @@ MAX_FIELD_CHARACTERS = 20_000  # For all the named fields of a document, with th
 class Text(Protocol):
     """The part of a document that learners read."""
 
+    source: str
     title: str
     text: str
     fields: dict[str, str] | None

@@ -17,7 +17,9 @@ from expert_pool.storage.versions import read_version
 class Follower:
     """Hold `lock` to use `model`. One thread calls `catch_up`, which reads the store without the lock."""
 
-    def __init__(self, store: Store, decision: Decision, tables: Sequence[str] = ("corrections",)) -> None:
+    def __init__(
+        self, store: Store, decision: Decision, tables: Sequence[str] = ("corrections", "preferences")
+    ) -> None:
         self.lock = threading.Lock()
         self.head = Head()
         self.catalog = Catalog()

@@ -162,4 +162,5 @@ def _summarize(model: "Model") -> Summary:
         pool_bytes=model.pool.size_bytes,
         outcomes=dict(model.outcomes),
         warming_up=model.warming_up,
+        dissenters=model.dissenters,
     )

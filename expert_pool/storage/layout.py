@@ -16,7 +16,7 @@ T = TypeVar("T")
 FORMAT = 2
 
 ROOT, PAGES, CHANGES, VERSIONS = "root", "pages", "changes", "versions"
-TABLES = ("window", "ledger", "corrections")
+TABLES = ("window", "ledger", "corrections", "preferences")
 RENAMED_TABLES = {"precedents": "corrections"}  # Since format 1.
 HASHES = (ROOT, PAGES, CHANGES, VERSIONS, *TABLES, *RENAMED_TABLES)
 
@@ -64,6 +64,7 @@ class Summary(Struct, frozen=True):
     pool_bytes: int = 0
     outcomes: dict[str, int] = {}
     warming_up: str | None = None
+    dissenters: dict[str, int] = {}
 
 
 class Head(Struct, frozen=True, kw_only=True):

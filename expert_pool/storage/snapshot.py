@@ -55,9 +55,9 @@ class Update:
         self.head, self.state = head, state
         self.cells += [segment.cells for segment in segments]
         for name, rows in self.rows.items():
-            keys = list({key for segment in segments for key in segment.keys[name]})
+            keys = list({key for segment in segments for key in segment.keys.get(name, ())})
             rows.update(zip(keys, _read_fields(self._store, name, keys, _ROWS_PER_READ), strict=True))
-        return any(segment.keys[name] for segment in segments for name in self.rows)
+        return any(segment.keys.get(name) for segment in segments for name in self.rows)
 
     def finish(self) -> "Update":
         """Advance until the rows are of the same checkpoint as the head."""
@@ -119,7 +119,7 @@ def _read_from(store: Store, head: Head, state: bytes, tables: Sequence[str]) ->
     model = decode_model(head.format, state, cells(), scan(*since.rows))
     since.finish().apply_to(model)
     for name, stored_name in zip(tables, since.rows, strict=True):
-        if (found := len(model.tables[name])) != (expected := since.head.rows[stored_name]):
+        if (found := len(model.tables[name])) != (expected := since.head.rows.get(stored_name, 0)):
             raise DamagedModelError(f"its {name} has {found:,} rows, not {expected:,}")
     return Snapshot(since.head, model, ages)
 

@@ -5,7 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from expert_pool import Classifier, DeclareLabel, Document, Forget, ModelSettings, RetireLabel
+from expert_pool import Classifier, DeclareLabel, Document, Forget, ModelSettings, RetireLabel, Undo
 from expert_pool.training import train
 from tests.stories import at_random, stories
 
@@ -32,7 +32,11 @@ def awkward():
         Forget(id="story-150"),
     ]
     records[2600:2600] = [RetireLabel(f"t{number}") for number in range(45)]
-    return [replace(one, labeled_at=1.0) if isinstance(one, Document) else one for one in records[:3000]]
+    records[2800:2800], teachers = [Undo("ann")], [None] * 8 + ["ann", "bob"]
+    return [
+        replace(one, labeled_at=1.0, teacher=chance.choice(teachers)) if isinstance(one, Document) else one
+        for one in records[:3000]
+    ]
 
 
 def stored(model):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.examples.truth import NO
-from expert_pool.experts.corrections.minhash import BINS, next_copy
+from expert_pool.experts.corrections.minhash import BINS, KNOWN, next_copy
 from expert_pool.experts.interface import Floats, Lessons, OnlineExpert, Signal
 from expert_pool.experts.phrases.expert import SleepingExperts
 from expert_pool.experts.phrases.table import LESSONS
@@ -31,6 +31,7 @@ class Correction(Struct, array_like=True, gc=False):
     sketch: bytes
     yes: tuple[int, ...]  # The labels that were missed,
     no: tuple[int, ...]  # and those that were wrongly given.
+    teacher: str = ""  # If it is disputed, and so holds for that teacher alone.
 
 
 class _Table(TrackedTable[Correction]):
@@ -39,7 +40,7 @@ class _Table(TrackedTable[Correction]):
     def __init__(self) -> None:
         super().__init__(Correction)
         self.identities: list[bytes] = []
-        self.sketches, self.sequences = np.zeros((BINS, 0), np.uint8), np.zeros(0, np.int64)
+        self.sketches, self.known = np.zeros((BINS, 0), np.uint8), np.zeros(0, KNOWN)
         self._places: dict[bytes, int] = {}
         self._free: list[int] = []
 
@@ -49,20 +50,20 @@ class _Table(TrackedTable[Correction]):
             self._free += range(len(self.identities), len(self.identities) + _ROOM)
             self.identities += [b""] * _ROOM
             self.sketches = np.pad(self.sketches, ((0, 0), (0, _ROOM)))
-            self.sequences = np.pad(self.sequences, (0, _ROOM))
+            self.known = np.append(self.known, np.zeros(_ROOM, KNOWN))
         place = self._places[key] = self._free.pop()
-        self.identities[place], self.sequences[place] = key, entry.sequence
+        self.identities[place], self.known[place] = key, (entry.sequence, hash(entry.teacher))
         self.sketches[:, place] = np.frombuffer(entry.sketch, np.uint8)
 
     def pop(self, key: bytes) -> Correction:
         self._free.append(place := self._places.pop(key))
-        self.sequences[place] = 0
+        self.known[place] = 0, 0
         return TrackedTable.pop(self, key)
 
 
 class Corrections(OnlineExpert):
     name = "corrections"
-    signals = (Signal("earlier-correction", overrides=True),)
+    signals = (Signal("earlier-correction", role="override"),)
 
     def __init__(self, settings: ModelSettings, earlier: Mapping[str, OnlineExpert]) -> None:
         super().__init__(settings, earlier)
@@ -73,7 +74,10 @@ class Corrections(OnlineExpert):
     def score(self, features: Features, out: Floats) -> None:
         out.fill(0)
         columns, no_stops = self.labels.columns, np.zeros(out.shape[1], np.bool_)
-        for document, original, similarity in self._copies(features, no_stops, self._pool.counts[LESSONS]):
+        readers = [features.user or document.source for document in features.documents]
+        for document, original, similarity in self._copies(
+            features, readers, no_stops, self._pool.counts[LESSONS]
+        ):
             assert original
             strength = (similarity - 0.5) * _LOG_ODDS_PER_SIMILARITY
             for number in columns.keys() & {*original.yes, *original.no}:
@@ -91,7 +95,8 @@ class Corrections(OnlineExpert):
         stops = np.array([lesson.earlier is not None for lesson in lessons.items])
         stops[documents] = True
         # The pool's counts have moved on with the whole batch, so they are left out of this.
-        for document, original, _ in self._copies(lessons.features, stops, 0):
+        teachers = [lesson.example.teacher or lesson.example.source for lesson in lessons.items]
+        for document, original, _ in self._copies(lessons.features, teachers, stops, 0):
             lesson, labels = lessons.items[document], mistaken[document]
             given = set(lesson.example.yes)
             if original:  # Where this copy says otherwise, it is the newer word.
@@ -106,19 +111,21 @@ class Corrections(OnlineExpert):
                 if len(table) >= MOST_CORRECTIONS:
                     table.pop(next(iter(table.entries)))
                 answers = tuple(sorted(labels & given)), tuple(sorted(no))
+                owner = teachers[document] if lesson.example.disputed else ""
                 table.put(
-                    lesson.identity, Correction(lesson.example.sequence, self._sketch.tobytes(), *answers)
+                    lesson.identity,
+                    Correction(lesson.example.sequence, self._sketch.tobytes(), *answers, owner),
                 )
 
     def _copies(
-        self, features: Features, stops: NDArray[np.bool_], documents: int
+        self, features: Features, readers: list[str], stops: NDArray[np.bool_], documents: int
     ) -> Iterator[tuple[int, Correction | None, float]]:
         """The table may change between one and the next."""
-        table, document = self._table, -1
+        table, document, hashes = self._table, -1, np.array(list(map(hash, readers)), np.int64)
         while document + 1 < len(stops):
             document, place, similarity = next_copy(
-                features.starts, features.phrases, document + 1, stops,
-                table.sketches, table.sequences, self._pool.table.slots, documents, self._sketch,
+                features.starts, features.phrases, document + 1, stops, hashes,
+                table.sketches, table.known, self._pool.table.slots, documents, self._sketch,
             )  # fmt: skip
             if document < 0:
                 return

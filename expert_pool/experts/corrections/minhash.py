@@ -18,6 +18,8 @@ BOILERPLATE_DOCUMENTS, BOILERPLATE_SHARE = 10, 0.05
 # A first look compares this many bins with every known sketch. A copy has under 9 alike once in 500.
 GLANCED_AT, LEAST_ALIKE = 24, 9
 _EMPTY = 1 << 62
+# Beside each sketch. `reader` is a hash of the only one for whom it holds, or zero for all.
+KNOWN = np.dtype([("sequence", np.int64), ("reader", np.int64)])
 
 
 @kernel
@@ -26,33 +28,39 @@ def next_copy(
     phrases: NDArray[Any],
     first: int,
     stops: NDArray[np.bool_],
-    known: NDArray[np.uint8],
-    sequences: NDArray[np.int64],
+    readers: NDArray[np.int64],
+    sketches: NDArray[np.uint8],
+    known: NDArray[Any],
     pool: NDArray[Any],
     documents: int,
     sketch: NDArray[np.uint8],
 ) -> tuple[int, int, float]:
     """The next document from `first` that is a copy or is marked in `stops`, whose `sketch` is filled in.
 
-    Also returns the closest of `known[bin, original]`, the newest among equals, or -1; and how close it is.
+    Also returns the closest of `sketches[bin, original]`, the newest of equals, or -1; and how close it is.
     Boilerplate makes no copy, going by the `pool`'s counts in `documents`, unless that is zero.
     """
-    least, alike = np.empty(BINS, np.int64), np.empty(len(sequences), np.uint8)
+    least, alike = np.empty(BINS, np.int64), np.empty(len(known), np.uint8)
     for document in range(first, len(starts) - 1):
         own = phrases[starts[document] : starts[document + 1]]
         _sketch(own, least, sketch)
-        closest, best, newest, needed = -1, CLOSE, _EMPTY, _glance(sketch, known, alike)
+        closest, best, newest, needed = -1, CLOSE, _EMPTY, _glance(sketch, sketches, alike)
         for original in range(len(alike) if needed else 0):
-            if alike[original] >= needed and sequences[original]:
-                theirs = known[:, original]
+            if alike[original] >= needed and _holds_for(known[original], readers[document]):
+                theirs, sequence = sketches[:, original], known[original]["sequence"]
                 similarity = _similarity(sketch, theirs)
-                if similarity < best or (similarity == best and sequences[original] < newest):
+                if similarity < best or (similarity == best and sequence < newest):
                     continue
                 if not (documents and _share_only_boilerplate(sketch, theirs, least, own, pool, documents)):
-                    closest, best, newest = original, similarity, sequences[original]
+                    closest, best, newest = original, similarity, sequence
         if closest >= 0 or stops[document]:
             return document, closest, best
     return -1, -1, 0.0
+
+
+@inline
+def _holds_for(known: Any, reader: int) -> bool:
+    return (known["sequence"] > 0) & ((known["reader"] == 0) | (known["reader"] == reader))
 
 
 @inline

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from expert_pool.examples.example import Example
 from expert_pool.examples.taxonomy import Labels
 from expert_pool.experts.interface import Floats, Lessons, OnlineExpert, Signal, strongest_phrases
+from expert_pool.experts.phrases.counting import MOST_LABELS, NOT_COUNTED, Ceiling, kind_of, weigh_words
 from expert_pool.experts.phrases.learning import learn
 from expert_pool.experts.phrases.pool import Pool
 from expert_pool.experts.phrases.table import CELL, ERA, LESSONS
 from expert_pool.experts.phrases.update import AWAKE, HISTORY
-from expert_pool.experts.phrases.voting import LINEAR, ODDS, read_cells, vote
+from expert_pool.experts.phrases.voting import CEILING, LINEAR, ODDS, read_cells, vote
 from expert_pool.features.featurizer import Features, Featurizer
 from expert_pool.features.phrases import EXPERT
 from expert_pool.predictions import Evidence, Explanation
@@ -22,6 +23,7 @@ from expert_pool.presets import PRESETS
 from expert_pool.settings import MAX_LABELS, ModelSettings
 
 _MOST_UNUSED_LABELS = 32  # Taking their cells out means storing the whole pool again, so it waits for a few.
+_COUNTS = -1  # In place of a label's number, for the cells that count words.
 
 
 class PoolState(Struct, array_like=True):
@@ -30,16 +32,23 @@ class PoolState(Struct, array_like=True):
     generation: int
     clock: list[int]  # The era, the next page to thin, and the documents counted.
     history: list[Any]  # Rows of HISTORY.
+    counted: tuple[int, ...] = (0, 0)  # The untagged and tagged documents whose words were counted.
+    ceiling: Ceiling = field(default_factory=Ceiling)
 
 
 class SleepingExperts(OnlineExpert):
     name = "sleeping-experts"
-    signals = (Signal("sleeping-experts", 1.6, lead=1.0), Signal("linear", 2.3))
+    signals = (
+        Signal("sleeping-experts", 1.6, lead=1.0),
+        Signal("linear", 2.3),
+        Signal("unfamiliar", role="ceiling"),
+    )
     state_type = PoolState
 
     def __init__(self, settings: ModelSettings, earlier: Mapping[str, OnlineExpert]) -> None:
         self.pool = Pool()
         self._history = np.zeros(0, HISTORY)  # By the label of a cell. Some may no longer be in use.
+        self._counted, self._ceiling = np.zeros(2, np.int64), Ceiling()
         self.configure(settings)
 
     def configure(self, settings: ModelSettings) -> None:
@@ -48,29 +57,60 @@ class SleepingExperts(OnlineExpert):
 
     def use_labels(self, labels: Labels) -> None:
         """Labels that are new to the pool get the next places, and their history with the next lesson."""
-        self.labels, self._places = labels, labels.places_in(self._history["number"])
-        is_new = self._places < 0
-        self._places[is_new] = len(self._history) + np.arange(is_new.sum())
-        self._width = len(self._history) + int(is_new.sum())
+        known = self._history["number"]
+        places = np.append(np.append(np.flatnonzero(known == _COUNTS), -1)[0], labels.places_in(known))
+        places[places < 0] = len(known) + np.arange((places < 0).sum())
+        self.labels, self._all_places, self._width = labels, places, max(len(known), places.max() + 1)
+        self._counts_place, self._places = places.item(0), places[1:].copy()
 
     def score(self, features: Features, out: Floats) -> None:
         slots, cells = self.pool.table[:2]
         scratch = np.empty(features.longest + 1, np.int64), self._totals()
         vote(slots, cells, self.policy, self._places, features.starts, features.phrases, *scratch, out)
+        out[CEILING] = np.inf
+        if len(self._places) <= MOST_LABELS and self._ceiling.applies(
+            self._counted, self.pool.counts[LESSONS]
+        ):
+            evidence = np.empty(out.shape[1], np.float32)
+            weigh_words(
+                self.pool.table,
+                self._counts_place,
+                self._counted,
+                features.starts,
+                features.phrases,
+                evidence,
+            )
+            out[CEILING] = self._ceiling.log_odds(evidence)[:, None]
 
     def learn(self, lessons: Lessons, out: Floats) -> None:
-        if len(self._history) != len(self._places) or self._width > len(self._history):
+        if len(self._history) != len(self._all_places) or self._width > len(self._history):
             self._settle_labels()
         pool, longest, labels, done = self.pool, lessons.features.longest, self._places, 0
         batch = lessons.features.starts, lessons.features.phrases, lessons.truth, lessons.is_new
         scratch = np.empty(longest, np.int64), np.empty_like(labels), np.empty(longest, AWAKE), self._totals()
+        kinds, evidence = np.full(len(lessons.truth), NOT_COUNTED), np.zeros(len(lessons.truth), np.float32)
+        if (
+            PRESETS[self.settings.preset].doubts_labels
+            and lessons.items
+            and lessons.items[0].label_count <= MOST_LABELS
+        ):
+            kinds[:] = list(map(kind_of, lessons.items))
+        counting = self._counts_place, self._counted, kinds, evidence
         while done < len(lessons.truth):
-            done, cells = learn(pool.table, self.policy, self._history, labels, batch, done, scratch, out)
+            done, cells = learn(
+                pool.table, self.policy, self._history, labels, batch, counting, done, scratch, out
+            )
             pool.make_room(longest, cells, self.policy.bound_bytes)
+        out[CEILING] = np.inf
+        for row in np.flatnonzero(kinds != NOT_COUNTED).tolist():
+            is_sure = (
+                out[ODDS, row] * lessons.truth[row] >= self.policy.margin * abs(lessons.truth[row])
+            ).all()
+            self._ceiling.after(kinds[row], is_sure, evidence[row], lessons.items[row].is_correction)
 
     def clear(self) -> None:
         self.pool.clear()
-        self._history["positives"] = self._history["skipped"] = 0
+        self._history["positives"] = self._history["skipped"] = self._counted[:] = 0
 
     def explain(
         self, features: Features, document: int, column: int, weights: Sequence[float], why: Explanation
@@ -104,21 +144,26 @@ class SleepingExperts(OnlineExpert):
         return found
 
     def state(self) -> PoolState:
-        return PoolState(self.pool.generation, self.pool.counts[ERA:].tolist(), self._history.tolist())
+        clock, history = self.pool.counts[ERA:].tolist(), self._history.tolist()
+        return PoolState(self.pool.generation, clock, history, tuple(self._counted.tolist()), self._ceiling)
 
     def restore(self, state: PoolState) -> None:
         self.pool.generation, self.pool.counts[ERA:] = state.generation, state.clock
         self._history = np.array(list(map(tuple, state.history)), HISTORY)
+        self._counted[:], self._ceiling = state.counted, state.ceiling
 
     def _settle_labels(self) -> None:
-        is_new, lessons = self._places >= len(self._history), self.pool.counts[LESSONS]
-        added = zip(self.labels.numbers[is_new], self.labels.since[is_new], strict=True)
-        rows = [(number, 0, lessons if since else 0) for number, since in added]
+        lessons, rows = self.pool.counts[LESSONS], []
+        for column in np.flatnonzero(self._all_places >= len(self._history)).tolist():
+            is_late = column and self.labels.since[column - 1]
+            rows.append(
+                (self.labels.numbers[column - 1] if column else _COUNTS, 0, lessons if is_late else 0)
+            )
         self._history = np.append(self._history, np.array(rows, HISTORY))
-        unused = len(self._history) - len(self._places)
-        if unused >= min(_MOST_UNUSED_LABELS, MAX_LABELS + 1 - self.settings.max_labels):
-            self.pool.keep_labels(self._places)
-            self._history = self._history[self._places]
+        unused = len(self._history) - len(self._all_places)
+        if unused and unused >= min(_MOST_UNUSED_LABELS, MAX_LABELS - self.settings.max_labels):
+            self.pool.keep_labels(kept := np.sort(self._all_places))
+            self._history = self._history[kept]
             self.use_labels(self.labels)
 
     def _totals(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from expert_pool.examples.truth import NOT_JUDGED, YES, Truth
 from expert_pool.experts.phrases import table as layout
+from expert_pool.experts.phrases.counting import NOT_COUNTED, count_words
 from expert_pool.experts.phrases.table import ERA, LESSONS, LEVEL_COUNTS, Table, find_or_add, mark_phrase
 from expert_pool.experts.phrases.update import update
 from expert_pool.experts.phrases.voting import LINEAR, ODDS, add_votes, prefetch_slots, write_signals
@@ -23,6 +24,7 @@ def learn(
     history: NDArray[Any],
     labels: NDArray[np.int64],
     lessons: tuple[NDArray[np.int64], NDArray[Any], Truth, NDArray[np.bool_]],
+    counting: tuple[int, NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]],
     first: int,
     scratch: tuple[NDArray[np.int64], NDArray[np.int64], NDArray[Any], NDArray[Any]],
     out: NDArray[np.float32],
@@ -30,9 +32,10 @@ def learn(
     """Learn the documents from `first` on, until the table is over its bound or may run out of room.
 
     Returns the next document to learn, and the cells that it may need. `labels` are by column.
+    `counting` is what `count_words` takes, and each document's kind, and is given each one's evidence.
     """
     (starts, phrases, truths, is_new), (places, close_calls, awake, totals) = lessons, scratch
-    counts = table.counts
+    (counts_label, counted, kinds, evidence), counts = counting, table.counts
     for document in range(first, len(starts) - 1):
         own, truth = phrases[starts[document] : starts[document + 1]], truths[document]
         if counts[layout.PHRASES] + len(own) > layout.MAX_LOAD * len(table.slots):
@@ -43,12 +46,15 @@ def learn(
         add_votes(totals, table.slots, table.cells, places[:ready])
         write_signals(totals, policy, labels, out, document)
         updates = _find_close_calls(policy, truth, out[ODDS, document], out[LINEAR, document], close_calls)
-        needed = 4 * (row_cells + ready * updates) if updates else 0  # Rows double as they grow.
+        new_cells = ready * (updates + (kinds[document] != NOT_COUNTED))
+        needed = 4 * (row_cells + new_cells) if new_cells else 0  # Rows double as they grow.
         if counts[layout.ARENA_END] + needed > len(table.cells):
             return document, needed
         for column in close_calls[:updates]:
             update(table, policy, history, totals, labels[column], truth[column], places[:ready], awake)
 
+        if kinds[document] != NOT_COUNTED:
+            evidence[document] = count_words(table, counts_label, counted, own, kinds[document])
         if is_new[document]:
             counts[LESSONS] += 1
             for column in range(len(truth)):

@@ -64,6 +64,14 @@ def mark_phrase(table: Table, place: np.uint64) -> None:
         table.is_changed[place] = True
 
 
+@inline
+def mark_cell(table: Table, place: np.uint64, cell: Any) -> None:
+    if len(table.is_changed) and not cell["is_changed"]:
+        mark_phrase(table, place)
+        cell["is_changed"] = True
+        table.counts[CHANGED_CELLS] += 1
+
+
 @tight_kernel
 def mark_keys(table: Table, keys: NDArray[np.uint64]) -> None:
     for key in keys:

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expert_pool.examples.truth import YES
-from expert_pool.experts.phrases import table as layout
-from expert_pool.experts.phrases.table import LESSONS, LEVEL_COUNTS, Table, find_or_add_cell, mark_phrase
+from expert_pool.experts.phrases.table import LESSONS, LEVEL_COUNTS, Table, find_or_add_cell, mark_cell
 from expert_pool.experts.phrases.voting import LINEAR_START
 from expert_pool.kernels.compiler import inline, tight_kernel
 from expert_pool.presets import Policy
@@ -52,10 +51,7 @@ def update(
             if cell["yes"] == 0:
                 cell["yes"], cell["no"] = max(1 / (1 + DOUBT * commoner), MIN_WEIGHT), 1
                 yes, no = yes + cell["yes"], no + cell["no"]
-            mark_phrase(table, np.uint64(place))
-            if len(table.is_changed) and not cell["is_changed"]:
-                cell["is_changed"] = True
-                table.counts[layout.CHANGED_CELLS] += 1
+            mark_cell(table, np.uint64(place), cell)
             awake[count]["cell"], awake[count]["plasticity"] = at, PLASTICITY[slot["level"]]
             plasticity += PLASTICITY[slot["level"]]
             count += 1

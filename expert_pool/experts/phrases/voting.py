@@ -11,7 +11,7 @@ from expert_pool.kernels.hash_table import find, home
 from expert_pool.kernels.intrinsics import LOOK_AHEAD, add_cells, prefetch, prefetch_row, vector_log
 from expert_pool.presets import Policy
 
-ODDS, LINEAR = range(2)  # The signals.
+ODDS, LINEAR, CEILING = range(3)  # The signals.
 LINEAR_START = -1.0  # The linear score of a document with no weights.
 
 

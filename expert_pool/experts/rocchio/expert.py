@@ -11,7 +11,7 @@ from expert_pool.experts.interface import LEAST_CHANCE, BatchExpert, Floats, Sig
 from expert_pool.experts.rocchio import plain, scoring
 from expert_pool.experts.rocchio.refined import refine
 from expert_pool.experts.rocchio.scoring import CELL, FOUND, IDF_UNIT, SLOT
-from expert_pool.experts.rocchio.vectors import inverse_frequencies, similarities, tf_idf
+from expert_pool.experts.rocchio.vectors import similarities, weighted_terms
 from expert_pool.experts.training_set import Fold, TrainingSet
 from expert_pool.features.featurizer import Features, Featurizer
 from expert_pool.features.phrases import WHOLE_WORD
@@ -20,7 +20,6 @@ from expert_pool.predictions import Explanation
 from expert_pool.presets import PRESETS
 from expert_pool.records import Document
 
-_PAIR_WEIGHT = 0.6  # A pair repeats much of what its words say.
 _LEAST_REFINED = 0.06  # Smaller weights change no verdict.
 
 _Cells = tuple[NDArray[np.int64], NDArray[Any]]  # Terms, and a cell for each.
@@ -77,10 +76,7 @@ def _fit(training: TrainingSet, fold: Fold, names: _Cells) -> Prototypes:
     settings, matrix, documents = training.settings, training.matrix, int(fold.use.sum())
     preset = PRESETS[settings.preset]
     power = preset.prototype_power
-    frequencies = matrix.frequencies(fold.use)
-    weighting = np.where(matrix.is_word, 1, _PAIR_WEIGHT * (frequencies > 1)).astype(np.float32)
-    idf = inverse_frequencies(frequencies, documents) * weighting
-    vectors = tf_idf(matrix, idf)
+    vectors, idf = weighted_terms(matrix, fold.use)
     biases, thresholds = np.zeros((2, len(fold.is_trained)), np.float32)
     parts = [(names[0], names[1].copy())]
     parts[0][1]["name"] /= np.maximum(idf[names[0]], 1e-6)  # Scoring multiplies by idf.

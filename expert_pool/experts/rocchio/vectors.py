@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from expert_pool.features.terms import TermMatrix
 from expert_pool.kernels.compiler import inline, kernel
 
+_PAIR_WEIGHT = 0.6  # A pair repeats much of what its words say.
 _DAMPED = 1 + np.log(np.maximum(np.arange(64), 1), dtype=np.float32)
 
 
@@ -29,6 +30,14 @@ def tf_idf(matrix: TermMatrix, idf: NDArray[np.float32]) -> Vectors:
     return Vectors(
         matrix.indptr, matrix.terms, _values(matrix.indptr, matrix.terms, matrix.counts, idf), len(idf)
     )
+
+
+def weighted_terms(matrix: TermMatrix, use: NDArray[np.bool_]) -> tuple[Vectors, NDArray[np.float32]]:
+    """The vectors, and each term's weight, going by the documents in `use`."""
+    frequencies = matrix.frequencies(use)
+    weighting = np.where(matrix.is_word, 1, _PAIR_WEIGHT * (frequencies > 1)).astype(np.float32)
+    idf = inverse_frequencies(frequencies, int(use.sum())) * weighting
+    return tf_idf(matrix, idf), idf
 
 
 @inline

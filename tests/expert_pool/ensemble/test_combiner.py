@@ -2,40 +2,46 @@ import numpy as np
 import pytest
 
 from expert_pool.ensemble import combiner, fitting
-from expert_pool.ensemble.combiner import ROW, Combiner, sigmoid
+from expert_pool.ensemble.combiner import CEILING, OVERRIDE, ROW, WEIGHED, Combiner, sigmoid
 from expert_pool.experts.interface import Signal
 
-ROWS = np.array([(-1, False), (-1, True), (-1, False), (0, False)], ROW)
+ROWS = np.array([(-1, WEIGHED), (-1, CEILING), (-1, OVERRIDE), (0, WEIGHED)], ROW)
 KNEES = (-1.0, 1.5)
 
 
 def plain(signals, weights, rivals):
     """One document's signals with their leads, and its log-odds."""
-    score, bound, other, _ = signals
+    score, _, _, _ = signals
     lead = [
         own - max((score[rival] for rival in rivals if rival != column), default=0)
         for column, own in enumerate(score)
     ]
-    inputs = np.array([score, np.zeros_like(bound), other, lead, np.ones_like(score)])
+    inputs = np.array([score, 0 * score, 0 * score, lead, np.ones_like(score)])
     sums = (inputs * weights[:5]).sum(0)
     sums = sums + sum(
         bend * np.maximum(sums - knee, 0) for knee, bend in zip(KNEES, weights[5:], strict=True)
     )
-    return inputs, np.where(
-        bound > 0, np.maximum(sums, bound), np.where(bound < 0, np.minimum(sums, bound), sums)
-    )
+    return inputs, sums
+
+
+def bounded(sums, ceiling, bound):
+    sums = np.minimum(sums, ceiling)
+    return np.where(bound > 0, np.maximum(sums, bound), np.where(bound < 0, np.minimum(sums, bound), sums))
 
 
 @pytest.mark.parametrize("rivals", [[0], [0, 3], [0, 1, 2, 4]])
+@pytest.mark.parametrize("share", [1.0, 0.7])
 @pytest.mark.parametrize("learns", [False, True])
-def test_the_combiner_agrees_with_its_plain_twin(rivals, learns):
+def test_the_combiner_agrees_with_its_plain_twin(rivals, learns, share):
     chance = np.random.default_rng(0)
     signals = chance.normal(0, 2, (4, 200, 5)).astype(np.float32)
-    signals[1] *= chance.random((200, 5)) < 0.1
+    signals[1] += 4
+    signals[2] *= chance.random((200, 5)) < 0.1
     fitted, to_prior = chance.normal(size=(2, 7, 5)).astype(np.float32)
-    fitted[1] = to_prior[1] = 0
     truth, label_counts = chance.integers(-1, 2, (200, 5), np.int8), np.sort(chance.integers(1, 6, 200))
-    state = Combiner(ROWS, fitted, to_prior, np.zeros(5, np.float32), fitted.copy(), KNEES, np.array(rivals))
+    state = Combiner(
+        ROWS, fitted, to_prior, np.zeros(5, np.float32), fitted.copy(), KNEES, np.array(rivals), share
+    )
     found = np.empty((200, 5), np.float32)
     if learns:
         combiner.combine_and_learn(state, signals.copy(), found, label_counts, truth)
@@ -46,10 +52,14 @@ def test_the_combiner_agrees_with_its_plain_twin(rivals, learns):
     for document in range(200):
         present = [rival for rival in rivals if rival < label_counts[document] or not learns]
         inputs, log_odds = plain(signals[:, document], fitted + shrinkage * to_prior, present)
-        assert found[document] == pytest.approx(log_odds, abs=1e-2)
+        assert found[document] == pytest.approx(
+            bounded(log_odds, signals[1, document] if share == 1 else np.inf, signals[2, document]), abs=1e-2
+        )
         signs = truth[document]
         gradients = (inputs * to_prior[:5]).sum(0).clip(-combiner.MOST_GRADIENT, combiner.MOST_GRADIENT)
-        steps = combiner.LEARNING_RATE * signs * sigmoid(-signs * log_odds) * gradients
+        chances = sigmoid(log_odds)  # The slope of log(share p) for a yes, and of log(1 - share p) for a no.
+        errors = (1 - chances) * np.where(signs > 0, 1, -share * chances / (1 - share * chances + 1e-9))
+        steps = combiner.LEARNING_RATE * errors * gradients * (signs != 0)
         moves = np.isin(range(5), present) & (signs * log_odds < combiner.SURE) & learns
         shrinkage = (shrinkage + steps * moves).clip(0, 1)
     assert state.shrinkage == pytest.approx(shrinkage, abs=1e-3)

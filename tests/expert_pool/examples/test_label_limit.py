@@ -50,7 +50,7 @@ def test_junk_labels_can_be_freed_again_and_again(way, tmp_path):
                 model.pool.table.cells["label"][
                     model.pool.table.slots["row"][model.pool.table.slots["length"] > 0]
                 ].max()
-                < 3
+                < 4
             )
             assert follower.model.pool.digest() == model.pool.digest()
     assert "too_many_labels" not in model.outcomes

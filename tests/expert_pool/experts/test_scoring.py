@@ -74,6 +74,7 @@ def test_copies(length):
         [sketch_of(features.phrases[features.places_of(at)]) for at in range(len(texts))], np.uint8
     )
     known, sequences = sketches[[0, 0, 0, 3]], np.array([1, 9, 2, 3])
+    beside, readers = np.array([(one, 0) for one in sequences], minhash.KNOWN), np.zeros(len(texts), np.int64)
     stops, sketch, pool, copies = (
         np.ones(len(texts), np.bool_),
         np.empty(64, np.uint8),
@@ -84,7 +85,16 @@ def test_copies(length):
         similarities = ((known == ours) & (ours > 0)).sum(1) / (known | ours > 0).sum(1)
         best = max(range(4), key=lambda original: (similarities[original], sequences[original]))
         found = minhash.next_copy(
-            features.starts, features.phrases, document, stops, known.T.copy(), sequences, pool, 0, sketch
+            features.starts,
+            features.phrases,
+            document,
+            stops,
+            readers,
+            known.T.copy(),
+            beside,
+            pool,
+            0,
+            sketch,
         )
         assert sketch.tolist() == ours.tolist()
         is_copy = similarities[best] > minhash.CLOSE

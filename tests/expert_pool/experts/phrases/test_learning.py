@@ -131,7 +131,7 @@ def expert_with(labels, settings):
 
 def teach(expert, texts, truth, is_new):
     features = Featurizer(expert.settings).batch([Document(text=text) for text in texts])
-    signals = np.empty((2, *np.shape(truth)), np.float32)
+    signals = np.empty((3, *np.shape(truth)), np.float32)
     expert.learn(Lessons([], features, np.array(truth, np.int8), np.array(is_new)), signals)
     return features, signals
 
@@ -152,7 +152,7 @@ def test_the_default_agrees_with_its_plain_twin(seed):
         for document in range(len(texts)):
             phrases = features.phrases[features.places_of(document)][["key", "roles"]].tolist()
             expected = twin.learn(phrases, truth[document], is_new[document])
-            assert pytest.approx(np.array(expected), abs=1e-3) == signals[:, document].T
+            assert pytest.approx(np.array(expected), abs=1e-3) == signals[:2, document].T
         if not half:
             labels.append(Label("z", since=1))
             twin.skipped[2] = twin.lessons
