@@ -13,7 +13,7 @@ import msgspec
 
 from expert_pool import Document
 
-NAMES = ("reuters-modapte", "reuters-modlewis", "20news", "cooking", "thucnews-zh")
+NAMES = ("reuters-modapte", "reuters-modlewis", "20news", "cooking", "thucnews-zh", "nyt-headlines")
 REUTERS_ARCHIVE = "reuters21578-sgml.tar.xz"
 
 # The values of a story's TOPICS attribute that each split keeps (the collection's README, VIII.A and B).

@@ -33,6 +33,7 @@ from benchmarks.harness import (
 from expert_pool import Document, Rebuild
 from expert_pool.storage import layout
 from expert_pool.storage.layout import read_root
+from expert_pool.storage.store import Store
 from expert_pool.storage.versions import changes_untrained
 from worker.connections import Connections
 from worker.positions import group_lag, learner_lag
@@ -178,7 +179,7 @@ class Peaks:
                 for records in chain(labeled, [unlabeled(next(stories))]):
                     send(connections, records)
                 wait_until(lambda: not is_behind(), pause=0.2)
-                self._largest = max(self._largest, self._model_size())
+                self._largest = max(self._largest, model_size(self._connections.store))
             wait_until(lambda: "--role=trainer" not in workers or not is_untrained(), pause=0.2)
             for roles, process in processes.items():
                 # The trainer retrains in a second process, which is the larger.
@@ -194,25 +195,26 @@ class Peaks:
 
     @contextmanager
     def _reporting(self) -> Iterator[dict[str, float]]:
-        self._largest = self._model_size()
+        self._largest = model_size(self._connections.store)
         if self._redis_id:
             Path(f"/proc/{self._redis_id}/clear_refs").write_text("5")  # Resets its peak.
         peaks: dict[str, float] = {}
         yield peaks
         of_redis = memory_of(self._redis_id, "VmHWM") if self._redis_id else 0
-        size = max(self._largest, self._model_size())
+        size = max(self._largest, model_size(self._connections.store))
         bound = 2 * size + ALLOWANCE_MIB
         for name, peak in peaks.items():
             print(f"| `{name}` | {peak:,.0f} | {of_redis:,.0f} | {size:,.0f} | {bound:,.0f} |", flush=True)
             if max(peak, of_redis) > bound:
                 self.too_high.append(name)
 
-    def _model_size(self) -> float:
-        store = self._connections.store
-        head, catalog = read_root(store)
-        rows = sum(len(key) + len(row) for name in layout.TABLES for key, row in store.scan(name))
-        [version] = store.get(layout.VERSIONS, [layout.field(catalog.live or 0)])
-        return (head.summary.pool_bytes + rows + len(version or b"")) / 2**20
+
+def model_size(store: Store) -> float:
+    """In MiB, as the sizing guide defines it."""
+    head, catalog = read_root(store)
+    rows = sum(len(key) + len(row) for name in layout.TABLES for key, row in store.scan(name))
+    [version] = store.get(layout.VERSIONS, [layout.field(catalog.live or 0)])
+    return (head.summary.pool_bytes + rows + len(version or b"")) / 2**20
 
 
 def _peak_of(process: subprocess.Popen[bytes]) -> float:

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 from expert_pool.predictions import Prediction
 from expert_pool.records import (
     DeclareLabel,
+    DefineLabel,
     Document,
     Forget,
+    MergeLabel,
     Outcome,
     Rebuild,
     RenameLabel,
@@ -22,8 +24,10 @@ __all__ = [
     "Classifier",
     "Decision",
     "DeclareLabel",
+    "DefineLabel",
     "Document",
     "Forget",
+    "MergeLabel",
     "ModelSettings",
     "Outcome",
     "Prediction",

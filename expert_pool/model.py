@@ -16,12 +16,12 @@ from expert_pool.ensemble.predicting import predict
 from expert_pool.ensemble.quality import QualityCounts
 from expert_pool.ensemble.version import ModelVersion, decode, encode, typed_states
 from expert_pool.errors import ExpertPoolError
+from expert_pool.examples.editing import LabelEditor
 from expert_pool.examples.store import Examples, ExamplesState, Lesson
-from expert_pool.examples.taxonomy import Labels
 from expert_pool.examples.teachers import Teacher, teachers_of
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.experts.interface import BatchExpert, Floats
-from expert_pool.experts.online import lesson_batches, new_online_experts, relearn
+from expert_pool.experts.online import learn_merged, lesson_batches, new_online_experts, relearn
 from expert_pool.experts.phrases.expert import SleepingExperts
 from expert_pool.experts.ripper.expert import Ripper
 from expert_pool.experts.ripper.rules import Rule
@@ -56,6 +56,7 @@ class Model:
         self.examples = Examples(settings)
         self.version: ModelVersion | None = None
         self.outcomes: dict[str, int] = {}
+        self._editor = LabelEditor(self.examples)
         self._online = new_online_experts(settings)
         self._fitted: list[BatchExpert] = []
         self.tables: dict[str, TrackedTable[Any]] = dict(self.examples.tables)
@@ -75,12 +76,14 @@ class Model:
         replay = examples.state.replay if PRESETS[self.settings.preset].replays else None
         outcomes: list[Outcome] = []
         lessons: list[Lesson] = []
+        has_concepts = bool(examples.concepts)
         for record in checked(records, check_learnable):
             if not isinstance(record, Document):
                 self._teach(lessons)
                 outcomes.append(self._obey(record))
+                has_concepts = bool(examples.concepts)
                 continue
-            outcome, lesson = examples.admit(record, now)
+            outcome, lesson = examples.admit(self._editor.by_name(record) if has_concepts else record, now)
             outcomes.append(outcome)
             if lesson:
                 lessons.append(lesson)
@@ -111,7 +114,7 @@ class Model:
             self._shrinkage = self.version.info.trained_at, ensemble.shrinkage
 
     def _obey(self, instruction: kinds.AnyInstruction) -> Outcome:
-        examples, taxonomy = self.examples, self.examples.state.taxonomy
+        examples = self.examples
         if isinstance(instruction, kinds.Forget):
             forgotten = examples.forget(instruction)
             for expert in self._online.values():
@@ -122,11 +125,15 @@ class Model:
         if isinstance(instruction, kinds.Rebuild):
             relearn(self._online.values(), examples.shuffled(), self.ensemble.labels, self._featurizer)
             return Outcome.APPLIED
-        if isinstance(instruction, kinds.RenameLabel):
-            return taxonomy.rename(instruction.label, instruction.to, self.settings.max_labels)
-        if isinstance(instruction, kinds.DeclareLabel):
-            return examples.declare(instruction.label)
-        return taxonomy.retire(instruction.label, self.settings.max_labels)
+        outcome = self._editor.apply(instruction)
+        for merge in self._editor.merges:
+            ensemble = self.ensemble
+            learn_merged(self._online.values(), examples.shuffled(), ensemble.labels, self._featurizer, merge)
+            if version := self.version:  # It knows only half of the merged label.
+                shrinkage = np.maximum(ensemble.shrinkage, version.labels == merge[1])
+                self._shrinkage = version.info.trained_at, shrinkage
+                ensemble.shrink(*self._shrinkage)
+        return outcome
 
     def _undo(self, undo: kinds.Undo) -> Outcome:
         if not (undone := self.examples.undo(undo)):
@@ -182,7 +189,7 @@ class Model:
         taxonomy = self.examples.state.taxonomy
         if not self._cached or self._cached[0] != taxonomy.edits:
             experts = [*self._online.values(), *self._fitted]
-            self._cached = taxonomy.edits, Ensemble(experts, Labels(taxonomy.labels), self.version)
+            self._cached = taxonomy.edits, Ensemble(experts, self.examples.labels(), self.version)
             self._cached[1].shrink(*self._shrinkage)
         return self._cached[1]
 
@@ -199,6 +206,11 @@ class Model:
     @property
     def label_counts(self) -> dict[str, int]:
         return {label.name: label.count for label in self.examples.state.taxonomy.labels.values()}
+
+    @property
+    def taxonomy(self) -> list[kinds.DefineLabel]:
+        """Every label with its code, parents and description. Parents come first."""
+        return self._editor.definitions()
 
     @property
     def documents_learned(self) -> int:
@@ -250,7 +262,8 @@ class Model:
         """The phrases that most favour a label, among those of its recent examples."""
         if (number := self.examples.state.taxonomy.numbers.get(label)) is None:
             raise ExpertPoolError(f"the model has no label {label!r}")
-        examples = [example for example in self.examples.window.entries.values() if number in example.yes]
+        family = self.examples.concepts.descendants(number) | {number}
+        examples = [one for one in self.examples.window.entries.values() if not family.isdisjoint(one.yes)]
         column = self.ensemble.labels.columns[number]
         return self._phrases.top_phrases(examples[-_EXAMPLES_FOR_PHRASES:], column, limit)
 

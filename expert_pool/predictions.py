@@ -20,6 +20,7 @@ class Explanation(Struct, omit_defaults=True):
     phrases_against: list[Evidence]
     rules: list[Evidence]
     prototype_terms: list[Evidence]
+    implied_by: str | None = None  # The narrower label that it has its score from, and this explanation.
 
 
 class Prediction(Struct, omit_defaults=True):
@@ -33,3 +34,4 @@ class Prediction(Struct, omit_defaults=True):
     explanation: dict[str, Explanation] | None = None
     meta: Any = None
     version: int | str | None = None  # The document's.
+    codes: dict[str, str] | None = None  # Of those of `labels` that a taxonomy gave one.

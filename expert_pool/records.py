@@ -12,6 +12,7 @@ from expert_pool.errors import InvalidRecordError
 
 MAX_LABEL_LENGTH = 200
 MAX_LABELS_PER_DOCUMENT = 256
+MAX_DESCRIPTION_LENGTH = 2000
 MAX_IDENTITY_LENGTH = 4096  # Of an id, its source and its version together.
 _COLLECTIONS = (list, tuple, set, frozenset)
 
@@ -114,7 +115,39 @@ class DeclareLabel(Instruction, tag="declare_label"):
         check_label(self.label)
 
 
-AnyInstruction = Forget | Undo | Rebuild | RenameLabel | RetireLabel | DeclareLabel
+class DefineLabel(Instruction, tag="define_label"):
+    """One concept of a taxonomy. It adds a label, or updates the one that has this code or name."""
+
+    label: str
+    code: str | None = None
+    parents: list[str] = []  # Codes or names.
+    description: str = ""
+    synonyms: list[str] = []
+    uri: str | None = None  # A second code, which documents may use but predictions do not carry.
+    retired: bool = False  # It is merged into its first parent, or retired if it has none.
+
+    def __post_init__(self) -> None:
+        for name in ("parents", "synonyms"):
+            names = getattr(self, name)
+            if not isinstance(names, list | tuple) or len(names) > MAX_LABELS_PER_DOCUMENT:
+                raise InvalidRecordError(f"{name} must be a list of up to {MAX_LABELS_PER_DOCUMENT} strings")
+        codes = [code for code in (self.code, self.uri) if code is not None]
+        for name in (self.label, *codes, *self.parents, *self.synonyms):
+            check_label(name)
+        if not isinstance(self.description, str) or len(self.description) > MAX_DESCRIPTION_LENGTH:
+            raise InvalidRecordError(
+                f"a description must be a string of up to {MAX_DESCRIPTION_LENGTH:,} characters"
+            )
+
+
+class MergeLabel(Instruction, tag="merge_label"):
+    """Make one label of two. The second keeps its name, and takes the examples and children of the first."""
+
+    label: str
+    into: str
+
+
+AnyInstruction = Forget | Undo | Rebuild | RenameLabel | RetireLabel | DeclareLabel | DefineLabel | MergeLabel
 Record = Document | AnyInstruction
 Checked = TypeVar("Checked", bound=Record)
 
@@ -132,6 +165,7 @@ class Outcome(StrEnum):
     UNKNOWN_LABEL = "unknown_label"
     LABEL_EXISTS = "label_exists"  # A rename onto, or a declaration of, a label in use.
     TOO_MANY_LABELS = "too_many_labels"
+    CIRCULAR = "circular"  # A definition that would put a label below itself.
 
 
 def is_in_period(labeled_at: float, wanted: Forget | Undo) -> bool:

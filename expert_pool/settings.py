@@ -30,7 +30,7 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
     phrase_words: int = 2
     beta: float = 0.3
     pool_megabytes: int | None = 256
-    window_documents: int = 50_000
+    window_documents: int = 125_000
     window_megabytes: int = 128
     remembered_ids: int = 200_000
     max_labels: int = 10_000

@@ -21,7 +21,6 @@ from expert_pool.ensemble.combiner import sigmoid
 from expert_pool.ensemble.ensemble import LEAD, Ensemble
 from expert_pool.ensemble.version import Calibration, CombinerFit, ModelVersion
 from expert_pool.examples.example import Example
-from expert_pool.examples.taxonomy import Labels
 from expert_pool.examples.truth import NOT_JUDGED, YES, SparseTruth
 from expert_pool.experts.interface import BatchExpert, Floats, Signal
 from expert_pool.experts.online import new_online_experts, relearn
@@ -60,10 +59,7 @@ class _Trainer:
     def __init__(self, model: Model, without: Collection[str]) -> None:
         self._settings, self._state, self._live = model.settings, model.examples.state, model.version
         self._taught, self._without = model.examples.shuffled(), without
-        self._labels, self._doubts = (
-            Labels(self._state.taxonomy.labels),
-            PRESETS[self._settings.preset].doubts_labels,
-        )
+        self._labels, self._doubts = model.examples.labels(), PRESETS[self._settings.preset].doubts_labels
         self._ignored = leaking_fields(self._taught, self._labels, self._settings) if self._doubts else []
         # Only the online experts learn the examples as they were taught, since the live ones did.
         self._examples = (

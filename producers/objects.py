@@ -191,7 +191,9 @@ def _time(value: Any) -> float | None:
 
 def _instruction(kind: type[AnyInstruction], values: Mapping[str, Any]) -> AnyInstruction:
     given = {name: values[name] for name in kind.__struct_fields__ if values.get(name) is not None}
-    for name in given.keys() - {"since", "until"}:
+    for name in given.keys() & {"parents", "synonyms"}:
+        given[name] = _labels(given[name]) or []
+    for name in given.keys() - {"since", "until", "parents", "synonyms", "retired"}:
         given[name] = scalar_text(given[name], name)
         if len(given[name]) > limits.MAX_ID_LENGTH:
             raise _too_long(name)

@@ -58,6 +58,7 @@ class Ensemble:
             weights[:, self._known] = base + slope * commonness(version.log_priors[self._places[self._known]])
         # A label that is new to the version must not move the others' scores.
         rivals = self._known if len(self._known) else np.arange(len(labels.numbers))
+        rivals = labels.hierarchy.narrowest(rivals)  # And no label competes with its own parents.
         self._combiner = combiner.Combiner(
             np.array(rows, combiner.ROW), weights, prior - weights, np.zeros(len(labels.numbers), np.float32),
             weights.copy(), fit.knees if fit else (0.0, 0.0), rivals,
@@ -119,11 +120,11 @@ class Ensemble:
     def log_odds_of(self, learner: LearnerName, scored: Scored) -> Floats:
         """Only the combined ones are calibrated."""
         if learner == "combined":
-            return scored.log_odds
+            return self.labels.hierarchy.lifted(scored.log_odds)
         expert, rows = self._named(learner)
         is_awake = isinstance(expert, OnlineExpert) or self._places >= 0
         alone = expert.log_odds_alone(scored.signals[rows]) if expert else scored.log_odds
-        return np.where(is_awake, alone, np.float32(np.log(LEAST_CHANCE)))
+        return self.labels.hierarchy.lifted(np.where(is_awake, alone, np.float32(np.log(LEAST_CHANCE))))
 
     def cuts(self, decision: Decision, learner: LearnerName) -> Floats:
         """Each column's threshold, as log-odds."""

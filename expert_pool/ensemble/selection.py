@@ -5,6 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from expert_pool.ensemble.combiner import sigmoid
+from expert_pool.examples.hierarchy import Hierarchy
 from expert_pool.kernels.compiler import tight_kernel
 
 TOP_SCORES = 3
@@ -23,6 +25,49 @@ def select(
     ends = np.empty((len(log_odds), 3), np.int64)
     shown, given = _select(log_odds, cuts, exclusive, order, columns, probabilities, ends)
     return columns[0, :shown], probabilities[:shown].tolist(), columns[1, :given], ends.tolist()
+
+
+def select_with_parents(
+    log_odds: NDArray[np.float32],
+    cuts: NDArray[np.float32],
+    exclusive: bool,
+    all_scores: bool,
+    hierarchy: Hierarchy,
+) -> tuple[NDArray[np.int64], list[float], NDArray[np.int64], list[list[int]]]:
+    """The same, where a label that is given brings its ancestors, whatever their own thresholds."""
+    best, _, passed, ends = select(log_odds, cuts, False, all_scores)
+    shown, given, documents = list[int](), list[int](), list[int]()
+    start = first = 0
+    for document, (row, (end, last, unsure)) in enumerate(zip(log_odds, ends, strict=True)):
+        top, chosen = best[start:end].tolist(), passed[first:last].tolist()
+        if exclusive:
+            column, margin = _one_of(row, cuts, hierarchy)
+            chosen, unsure = [column], int(margin < UNSURE_WITHIN)
+        labels = hierarchy.with_ancestors(chosen)
+        given += hierarchy.ranked(labels, row)
+        shown += hierarchy.ranked(
+            {*labels, *(top[:TOP_SCORES] if exclusive and not all_scores else top)}, row
+        )
+        documents += [document] * (len(shown) - len(documents))
+        ends[document], start, first = [len(shown), len(given), unsure], end, last
+    probabilities = sigmoid(log_odds[documents, shown].astype(np.float64)).tolist()
+    return np.array(shown, np.int64), probabilities, np.array(given, np.int64), ends
+
+
+def _one_of(row: NDArray[np.float32], cuts: NDArray[np.float32], hierarchy: Hierarchy) -> tuple[int, float]:
+    """The likeliest label, narrowed while a child passes its threshold, and the closest call's margin."""
+    rivals, column, margin = np.delete(np.arange(len(row)), list(hierarchy.ancestors)), -1, math.inf
+    while len(rivals):
+        scores = row[rivals]
+        best = int(rivals[scores.argmax()])
+        over = float(row[best] - cuts[best])
+        margin = min(margin, over if column < 0 else abs(over))
+        if column >= 0 and over <= 0:
+            break
+        if len(scores) > 1:
+            margin = min(margin, float(row[best] - np.partition(scores, -2)[-2]))
+        column, rivals = best, np.array(hierarchy.children.get(best, ()), np.int64)
+    return column, margin
 
 
 @tight_kernel

@@ -3,13 +3,15 @@
 import random
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from expert_pool.examples.concepts import Concepts
 from expert_pool.examples.example import NEVER, Example
 from expert_pool.examples.replay import Replay
-from expert_pool.examples.taxonomy import Taxonomy
+from expert_pool.examples.taxonomy import Labels, Taxonomy
 from expert_pool.examples.teachers import is_undone, labelings_of, restored
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.examples.window import Window
@@ -46,7 +48,15 @@ class Examples:
         self.state = ExamplesState()
         self.window = Window()
         self.ledger = TrackedTable(Example)  # Those that have left the window, without their text.
-        self.tables = {"window": self.window, "ledger": self.ledger}
+        self.concepts = Concepts()
+        self.tables: dict[str, TrackedTable[Any]] = {
+            "window": self.window,
+            "ledger": self.ledger,
+            "concepts": self.concepts,
+        }
+
+    def labels(self) -> Labels:
+        return Labels(self.state.taxonomy.labels, self.concepts)
 
     def admit(self, document: Document, now: float) -> tuple[Outcome, Lesson | None]:
         """Store a labelled document, unless there is nothing to learn from it."""

@@ -16,12 +16,17 @@ class SparseTruth:
     def __init__(self, examples: Sequence[Example], labels: Labels) -> None:
         self._since = labels.since
         self._complete_at = np.array([example.complete_at for example in examples], np.int64)[:, None]
-        listed, columns = list[int](), labels.columns
+        listed, columns, ancestors = list[int](), labels.columns, labels.hierarchy.ancestors
         for row, example in enumerate(examples):
             for number in example.yes + example.no + example.disputed:
                 if number in columns:
                     answer = NO if number in example.no else YES
                     listed += (row, columns[number], NOT_JUDGED if number in example.disputed else answer)
+            for number in example.yes if ancestors else ():  # A child implies its parents.
+                for column in (
+                    ancestors.get(columns.get(number, -1), ()) if number not in example.disputed else ()
+                ):
+                    listed += (row, column, YES)
         self._listed = np.array(listed, np.int64).reshape(-1, 3)
 
     def dense(self, columns: NDArray[np.int64] | None = None) -> Truth:

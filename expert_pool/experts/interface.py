@@ -107,6 +107,9 @@ class OnlineExpert(Expert):
             for identity in filter(table.get, identities):
                 table.pop(identity)
 
+    def merge_labels(self, number: int, into: int) -> None:
+        """Hear that one label has become part of another, whose examples will then be replayed."""
+
     def clear(self) -> None:
         """Unlearn all that `learn` taught."""
 

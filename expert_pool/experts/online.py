@@ -13,6 +13,8 @@ from expert_pool.experts.registry import EXPERTS
 from expert_pool.features.featurizer import Featurizer
 from expert_pool.settings import ModelSettings
 
+_NEGATIVES_REPLAYED = 30  # For each example of a merged label. An import may merge hundreds.
+
 
 def new_online_experts(settings: ModelSettings) -> dict[str, OnlineExpert]:
     experts: dict[str, OnlineExpert] = {}
@@ -40,5 +42,24 @@ def relearn(
     for lessons in lesson_batches(
         [Lesson(example, len(labels.numbers), True) for example in examples], labels, featurizer
     ):
+        for expert in experts:
+            expert.learn(lessons, np.empty((len(expert.signals), *lessons.truth.shape), np.float32))
+
+
+def learn_merged(
+    experts: Collection[OnlineExpert],
+    examples: Sequence[Example],
+    labels: Labels,
+    featurizer: Featurizer,
+    merge: tuple[int, int],
+) -> None:
+    """Go over the examples of a label that has absorbed another, and leave the other labels as they are."""
+    into = merge[1]
+    for expert in experts:
+        expert.merge_labels(*merge)
+    step = len(examples) // (_NEGATIVES_REPLAYED * sum(into in one.yes for one in examples) + 1) + 1
+    replayed = [one for place, one in enumerate(examples, 1) if into in one.yes or place % step == 0]
+    for lessons in lesson_batches([Lesson(one, len(labels.numbers)) for one in replayed], labels, featurizer):
+        lessons.truth[:, labels.numbers != into] = NOT_JUDGED
         for expert in experts:
             expert.learn(lessons, np.empty((len(expert.signals), *lessons.truth.shape), np.float32))

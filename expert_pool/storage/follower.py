@@ -18,7 +18,7 @@ class Follower:
     """Hold `lock` to use `model`. One thread calls `catch_up`, which reads the store without the lock."""
 
     def __init__(
-        self, store: Store, decision: Decision, tables: Sequence[str] = ("corrections", "preferences")
+        self, store: Store, decision: Decision, tables: Sequence[str] = layout.FOR_CLASSIFYING
     ) -> None:
         self.lock = threading.Lock()
         self.head = Head()

@@ -16,7 +16,8 @@ T = TypeVar("T")
 FORMAT = 2
 
 ROOT, PAGES, CHANGES, VERSIONS = "root", "pages", "changes", "versions"
-TABLES = ("window", "ledger", "corrections", "preferences")
+FOR_CLASSIFYING = ("corrections", "preferences", "concepts")
+TABLES = ("window", "ledger", *FOR_CLASSIFYING)
 RENAMED_TABLES = {"precedents": "corrections"}  # Since format 1.
 HASHES = (ROOT, PAGES, CHANGES, VERSIONS, *TABLES, *RENAMED_TABLES)
 

@@ -41,19 +41,30 @@ _FASTTEXT = re.compile(r"\A\s*+[^\n]*[ \t]__label__\S|^__label__\S", re.MULTILIN
 
 
 def format_of(source: Source, file_name: str) -> Format:
-    for signature, what in _NOT_READ.items():
-        if re.match(signature, source.head):
-            raise InvalidRecordError(f"this is {what}")
-    extension = _EXTENSION.search(file_name.lower())
-    named = source.options.format or _BY_EXTENSION.get(extension[1] if extension else "")
+    check_is_readable(source)
+    named = source.options.format or _BY_EXTENSION.get(extension_of(file_name))
     if named in ("mail", "mbox"):
         return named
     if not named and looks_like_mail(source.head, usual_headers=2):
         return "mbox" if ENVELOPE_LINE.match(source.head) else "mail"
-    start = source.preview()
+    check_is_text(start := source.preview())
+    return named or _by_content(source, start)
+
+
+def extension_of(file_name: str) -> str:
+    extension = _EXTENSION.search(file_name.lower())
+    return extension[1] if extension else ""
+
+
+def check_is_readable(source: Source) -> None:
+    for signature, what in _NOT_READ.items():
+        if re.match(signature, source.head):
+            raise InvalidRecordError(f"this is {what}")
+
+
+def check_is_text(start: str) -> None:
     if start.count("\0") > len(start) // 10 + 1:
         raise InvalidRecordError("this is not text, or it is UTF-16 and needs --encoding utf-16-le")
-    return named or _by_content(source, start)
 
 
 def _by_content(source: Source, start: str) -> Format:

@@ -26,6 +26,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     category_labels: bool = False
     ignore_labels: bool = False
     source: str = ""
+    with_dates: bool = False  # Whether a row's date becomes its `meta`, as a feed item's does.
 
     def __post_init__(self) -> None:
         for label in self.labels or ():

@@ -4,7 +4,7 @@ import importlib
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice
 from os import PathLike, fspath
 from pathlib import Path
@@ -71,10 +71,9 @@ def read_place(place: Place, options: ReadOptions, report: Report) -> Iterator[R
     if is_url(place.location):
         yield from _read_url(place.location, options, report)
         return
-    piped = place.location == STANDARD_INPUT
-    name = "standard input" if piped else well_formed(place.location)
+    piped, name = place.location == STANDARD_INPUT, name_of(place.location)
     try:
-        with nullcontext(_standard_input()) if piped else Path(place.location).open("rb") as stream:
+        with opened(place.location) as stream:
             source = Source(name, stream, options, report, path=None if piped else name)
             kind = "mail" if place.in_maildir else format_of(source, name)
             yield from _read_source(source, kind, place.folder_label)
@@ -82,6 +81,14 @@ def read_place(place: Place, options: ReadOptions, report: Report) -> Iterator[R
         report.problem(name, error)
     except OSError as error:
         report.problem(name, error.strerror or error)
+
+
+def name_of(location: str) -> str:
+    return "standard input" if location == STANDARD_INPUT else well_formed(location)
+
+
+def opened(location: str) -> AbstractContextManager[io.BufferedReader]:
+    return nullcontext(_standard_input()) if location == STANDARD_INPUT else Path(location).open("rb")
 
 
 def _read_url(url: str, options: ReadOptions, report: Report) -> Iterator[Record]:

@@ -20,7 +20,15 @@ PAGE = (Path(__file__).parents[2] / "docs" / "wire-format.md").read_text(encodin
 def test_each_instruction_is_one():
     examples = re.findall(r'`(\{"type".*?\})`', PAGE)
     kinds = [Decoder().decode(example.encode()).__struct_config__.tag for example in examples]
-    assert kinds == ["forget", "rebuild", "rename_label", "retire_label", "declare_label"]
+    assert kinds == [
+        "forget",
+        "rebuild",
+        "rename_label",
+        "retire_label",
+        "declare_label",
+        "define_label",
+        "merge_label",
+    ]
 
 
 @pytest.fixture

@@ -5,7 +5,17 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from expert_pool import Classifier, DeclareLabel, Document, Forget, ModelSettings, RetireLabel, Undo
+from expert_pool import (
+    Classifier,
+    DeclareLabel,
+    DefineLabel,
+    Document,
+    Forget,
+    MergeLabel,
+    ModelSettings,
+    RetireLabel,
+    Undo,
+)
 from expert_pool.training import train
 from tests.stories import at_random, stories
 
@@ -31,6 +41,7 @@ def awkward():
         RetireLabel("brief"),
         Forget(id="story-150"),
     ]
+    records[1500:1500] = [DefineLabel("grain", "g", ["trade"]), MergeLabel("t3", "g"), MergeLabel("t4", "t5")]
     records[2600:2600] = [RetireLabel(f"t{number}") for number in range(45)]
     records[2800:2800], teachers = [Undo("ann")], [None] * 8 + ["ann", "bob"]
     return [

@@ -1,5 +1,6 @@
 """Worker processes on real Kafka and Redis."""
 
+import itertools
 import json
 import signal
 import time
@@ -7,8 +8,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from msgspec.structs import replace
 
-from expert_pool import Classifier, Decision
+from expert_pool import Classifier, Decision, Document
 from expert_pool.storage.follower import Follower
 from expert_pool.storage.layout import read_root
 from tests.processes import started
@@ -130,3 +132,35 @@ def test_a_command_will_not_send_to_a_topic_that_the_live_learner_does_not_read(
         eventually(lambda: head(connections).token, "the learner")
         refused = cli("learn", *servers[1:], records=stories(3), status=1)
     assert "the same --kafka" in refused.stderr
+
+
+def test_the_media_topics_give_predictions_with_codes_and_parents(connections, servers, cli, corpora):
+    if not (sample := corpora / "taxonomies" / "iptc-media-topics.json.xz").exists():
+        pytest.skip(f"IPTC's Media Topics are not at {sample}")
+    tags = {
+        "grain": "http://cv.iptc.org/newscodes/mediatopic/20000210",
+        "oil": "oil and gas industry",
+        "sport": "medtop:20001065",
+    }
+    connections.ensure(connections.names.predictions)
+    with started("run", *servers):
+        # The classifier is running already, so it has to follow the taxonomy as it arrives.
+        Sender(connections).send(stories(1, 900, labeled=False))
+        read_predictions(connections, 1)
+        assert "imported 1,350 concepts" in cli("labels", "import", sample, *servers).stderr
+        Sender(connections).send([replace(one, labels=[tags[one.labels[0]]]) for one in stories(150)])
+        eventually(lambda: head(connections).summary.documents_learned == 150, "the labels")
+        numbers = itertools.count(1)
+
+        def soccer_story():
+            sent = next(numbers)
+            Sender(connections).send([Document(id=str(sent), text="goal striker league referee")])
+            prediction = read_predictions(connections, sent + 1)[str(sent)]
+            return "soccer" in prediction["labels"] and prediction
+
+        assert eventually(soccer_story, "a story to be tagged")["codes"] == {
+            "sport": "medtop:15000000",
+            "competition discipline": "medtop:20000822",
+            "soccer": "medtop:20001065",
+        }
+    assert head(connections).summary.labels == 1160

@@ -78,6 +78,9 @@ def reasons(explanation: Explanation) -> Iterator[tuple[str, str]]:
         "rules": explanation.rules,
         "prototype": explanation.prototype_terms,
     }
+    if explanation.implied_by:
+        yield "implied by", explanation.implied_by
+        return
     for kind, evidence in parts.items():
         if evidence:
             yield kind, "; ".join(item.text for item in evidence)

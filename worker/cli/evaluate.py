@@ -24,7 +24,7 @@ Paths = Sequence[str]
 @click.option("--train", multiple=True, metavar="PATH", help="What to learn. May be repeated.")
 @click.option("--test", multiple=True, metavar="PATH", help="What to test on. May be repeated.")
 @click.option("--online", multiple=True, metavar="PATH", help="Score each document, then learn it, in order.")
-@click.option("--keep-order", is_flag=True, help="Learn --train in the order given, not shuffled.")
+@click.option("--keep-order", is_flag=True, help="Learn --train in the order given, not as `learn` would.")
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
@@ -57,16 +57,17 @@ def evaluate(
 
     from expert_pool.classifier import Classifier
     from expert_pool.evaluation.experiment import evaluate_online, evaluate_split
-    from worker.cli.shuffling import Shuffled
+    from worker.cli.ordering import Ordered
 
     model = Classifier(settings.model_settings(None), settings.decision)
-    records = inputs.records(online or train, progress=False)
+    read = inputs.records if online or keep_order else inputs.dated_records
+    records = read(online or train, progress=False)
     with _spinner():
         if online:
             evaluation = evaluate_online(model, records)
         else:
-            shuffled = records if keep_order else Shuffled(records, model.settings.seed)
-            evaluation = evaluate_split(model, shuffled, inputs.records(test, progress=False))
+            ordered = records if keep_order else Ordered(records, model.settings.seed)
+            evaluation = evaluate_split(model, ordered, inputs.records(test, progress=False))
     if as_json:
         print_json(evaluation)
     else:

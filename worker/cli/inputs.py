@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 POLL_SECONDS = 300.0
 _SECONDS_BEFORE_BAR = 0.5
 _PROBLEMS_ON_A_TERMINAL = 50
-_PASSED_AS_IS = set(ReadOptions.__struct_fields__) - {"labels", "columns"}
+_PASSED_AS_IS = set(ReadOptions.__struct_fields__) - {"labels", "columns", "with_dates"}
 
 _OPTIONS = [
     click.option("--label", multiple=True, help="Give every document this label. For mail, ham means none."),
@@ -84,6 +84,10 @@ class Inputs:
         """Documents and instructions in order. No paths means standard input, if that is a pipe."""
         return self._read(paths, self.options, progress)
 
+    def dated_records(self, paths: Sequence[str], *, progress: bool = True) -> Iterator[Record]:
+        """The same, with each row's date as its `meta`."""
+        return self._read(paths, replace(self.options, with_dates=True), progress)
+
     def documents(self, paths: Sequence[str], *, progress: bool = True) -> Iterator[Document]:
         """Only what can be classified: documents that have text, without their labels."""
         options = replace(self.options, ignore_labels=True, labels=None, category_labels=False)
@@ -112,8 +116,7 @@ class Inputs:
 
     def finish(self) -> None:
         """Print the summary, and fail if anything could not be read. Call it last."""
-        for what, count in self.report.notes.items():
-            note(f"Note: {what}: {count:,}" if count else f"Note: {what}")
+        print_notes(self.report)
         if self.report.problems:
             raise ExpertPoolError(
                 f"{self.report.problems:,} of the rows or files could not be read; "
@@ -136,6 +139,11 @@ class Inputs:
                 yield record
             else:
                 self.report.note("cancellations and other instructions, skipped")
+
+
+def print_notes(report: Report) -> None:
+    for what, count in report.notes.items():
+        note(f"Note: {what}: {count:,}" if count else f"Note: {what}")
 
 
 class _PrintedReport(Report):

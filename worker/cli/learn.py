@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 
 import click
 
@@ -23,25 +24,29 @@ from worker.settings import Settings
 def learn(paths: tuple[str, ...], keep_order: bool, inputs: Inputs, settings: Settings) -> None:
     """Learn labelled documents, retrain, and store the model.
 
-    Only the newest revision of each document is learned, and in a random order that --seed decides.
+    Only the newest revision of each document is learned. Recent documents count more: by their dates,
+    or else by their order. Input that is grouped by label is shuffled, as --seed decides.
     Options for learning are stored with the model.
     """
     from expert_pool.storage.layout import read_root
     from worker.cli.delivery import Delivery
-    from worker.cli.shuffling import Shuffled
+    from worker.cli.ordering import Ordered
     from worker.connections import Connections
 
-    labeled = _Labeled(inputs.records(paths))
+    labeled = _Labeled(inputs.records(paths) if keep_order else inputs.dated_records(paths))
     with Connections(settings) as connections:
         seed = settings.model_settings(read_root(connections.store)[0].settings).seed
-        shuffled = None if keep_order else Shuffled(labeled, seed)
+        ordered = None if keep_order else Ordered(labeled, seed)
+        for what in ordered.notes if ordered else ():
+            inputs.report.note(what, 0)
         with Delivery(connections) as delivery:
-            for batch in batches(_with_bar(shuffled, shuffled.count) if shuffled else labeled):
+            for batch in batches(_with_bar(ordered, ordered.count) if ordered else labeled):
                 delivery.send(batch)
         if delivery.outcomes:
-            counts = delivery.outcomes | {"superseded": shuffled.superseded if shuffled else 0}
+            counts = delivery.outcomes | {"superseded": ordered.superseded if ordered else 0}
             note(f"{describe_outcomes(counts)}: {settings.location}")
-        retrain_after(delivery)
+        with _while_retraining():
+            retrain_after(delivery)
     inputs.finish()
     if labeled.skipped:
         advice = "name their column with --labels-field, or give --label or --negative"
@@ -75,3 +80,11 @@ def _with_bar(records: Iterable[Record], total: int) -> Iterable[Record]:
     from rich.progress import track
 
     return track(records, "Learning", total, console=Console(stderr=True), transient=True)
+
+
+def _while_retraining() -> AbstractContextManager[object]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status("Retraining")

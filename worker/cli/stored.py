@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from expert_pool.errors import ExpertPoolError
-from expert_pool.records import DeclareLabel, Record
+from expert_pool.records import DeclareLabel, DefineLabel, Record
+from worker.cli.batching import batches
 from worker.cli.output import note
 from worker.settings import Settings
 
@@ -46,12 +47,13 @@ def change_model(settings: Settings, records: Sequence[Record]) -> "Delivery":
     from worker.connections import Connections
 
     with Connections(settings) as connections:
-        # A model may begin with a declared label, or as records that wait on its topic.
+        # A model may begin with its labels, or as records that wait on its topic.
         is_sent_to = connections.has_topics and connections.topics.identity(connections.names.labeled)
-        if not (is_sent_to or isinstance(records[0], DeclareLabel)):
+        if not (is_sent_to or isinstance(records[0], DeclareLabel | DefineLabel)):
             _check_exists(connections)
         with Delivery(connections) as delivery:
-            delivery.send(records)
+            for batch in batches(records):
+                delivery.send(batch)
         retrain_after(delivery)
     return delivery
 

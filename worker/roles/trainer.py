@@ -68,7 +68,7 @@ def retrain(store: Store) -> Catalog:
     # The revision is read before the window, so that what the scan misses brings on another retrain.
     revision = head.summary.revision
     try:
-        model = read_without_pool(store, ["window"])
+        model = read_without_pool(store, ["window", "concepts"])
         if live := catalog.find(catalog.live):
             model.use(read_version(store, live))
         return publish(store, train(model), revision, model.settings)

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from expert_pool.examples.taxonomy import merged
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.examples.truth import NO
 from expert_pool.experts.corrections.minhash import BINS, KNOWN, next_copy
@@ -116,6 +117,14 @@ class Corrections(OnlineExpert):
                     lesson.identity,
                     Correction(lesson.example.sequence, self._sketch.tobytes(), *answers, owner),
                 )
+
+    def merge_labels(self, number: int, into: int) -> None:
+        for identity, correction in self._table.entries.items():
+            if number in correction.yes or into in correction.no:
+                # It may have been wrongly given only because the document had the other.
+                correction.yes = merged(correction.yes, number, into)
+                correction.no = tuple(one for one in correction.no if one != into)
+                self._table.touch(identity)
 
     def _copies(
         self, features: Features, readers: list[str], stops: NDArray[np.bool_], documents: int

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_digest
 
 from expert_pool.examples.example import NEVER
 from expert_pool.examples.store import Lesson
+from expert_pool.examples.taxonomy import merged
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.examples.truth import Truth
 from expert_pool.experts.interface import Fitted, Floats, Lessons, OnlineExpert, Signal
@@ -56,17 +57,19 @@ class _Preferences(TrackedTable[Preference]):
 
     def put(self, key: bytes, entry: Preference) -> None:
         super().put(key, entry)
-        votes = self.votes[key[:_HASH_BYTES]]
-        votes[entry.yes] = votes.get(entry.yes, 0) + 1
+        self.count(key, 1)
 
     def pop(self, key: bytes) -> Preference:
-        entry, votes = super().pop(key), self.votes[key[:_HASH_BYTES]]
-        votes[entry.yes] -= 1
-        if not votes[entry.yes]:
-            del votes[entry.yes]
+        self.count(key, -1)
+        return super().pop(key)
+
+    def count(self, key: bytes, sign: int) -> None:
+        votes, yes = self.votes[key[:_HASH_BYTES]], self._entries[key].yes
+        votes[yes] = votes.get(yes, 0) + sign
+        if not votes[yes]:
+            del votes[yes]
         if not votes:
             del self.votes[key[:_HASH_BYTES]]
-        return entry
 
 
 class Teachers(OnlineExpert):
@@ -128,6 +131,14 @@ class Teachers(OnlineExpert):
                 self._table.pop(key)
         if teacher is not None:
             self.restore(TeachersState([label for label in self._recent if label[0] != teacher], {}))
+
+    def merge_labels(self, number: int, into: int) -> None:
+        for key, preference in list(self._table.entries.items()):
+            if number in preference.yes:
+                self._table.count(key, -1)
+                preference.yes = merged(preference.yes, number, into)
+                self._table.count(key, 1)
+                self._table.touch(key)
 
     def state(self) -> TeachersState:
         return TeachersState(list(self._recent), dict(sorted(self._dissent.items())))

@@ -29,6 +29,12 @@ USUAL_NAMES = {
     ),
     **{name: (name,) for name in ("source", "version", "add_labels", "remove_labels", "labeled_at")},
 }
+DATE_NAMES = (
+    *("date", "published", "published_at", "pub_date", "publish_date", "publication_date", "date_published"),
+    *("created", "created_at", "datetime", "timestamp", "time"),
+)
+MAX_DATE_LENGTH = 100
+PUBLISHED = "published"  # The key in a document's `meta`.
 _NOT_IN_NAMES = re.compile(r"[\s_\ufeff\u200b-]+")
 
 
@@ -73,6 +79,12 @@ def match_columns(names: Sequence[str], options: ReadOptions, report: Report) ->
             report.note(f"took the {part} from {found[0]!r}{passed_over}; --{part}-field names another", 0)
         columns[part] = found[0]
     return columns
+
+
+def date_names(names: Sequence[str]) -> list[str]:
+    """Those that may hold a document's date, the likeliest first."""
+    written = {plain_name(name): name for name in names}
+    return [written[name] for name in map(plain_name, DATE_NAMES) if name in written]
 
 
 def listed(names: Sequence[str]) -> str:

@@ -5,26 +5,43 @@ from functools import lru_cache
 from typing import Any
 
 from expert_pool.errors import InvalidRecordError
-from expert_pool.records import Record
-from producers.inputs.readers.columns import chosen_names, listed, match_columns, plain_name
+from expert_pool.records import Document, Record
+from producers.inputs.readers.columns import (
+    MAX_DATE_LENGTH,
+    PUBLISHED,
+    chosen_names,
+    date_names,
+    listed,
+    match_columns,
+    plain_name,
+)
 from producers.inputs.readers.json_values import json_values
 from producers.inputs.readers.labels import empty_labels
 from producers.inputs.readers.ninjs import is_ninjs, ninjs_record
 from producers.inputs.source import Source
-from producers.objects import as_object, is_instruction, look_up, parse_json, record_from
+from producers.objects import as_object, is_instruction, look_up, parse_json, record_from, well_formed
 
 _MAX_REMEMBERED_KEYS = 200
 
 
 def read_json(source: Source) -> Iterator[Record]:
     rows = _Rows(source)
+    for line, values in json_objects(source):
+        try:
+            yield rows.record(values)
+        except InvalidRecordError as error:
+            source.problem(line, error)
+
+
+def json_objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each with its line."""
     for line, text in source.lines() if _is_one_value_a_line(source.preview()) else json_values(source):
         try:
             if not text.isascii():
                 source.check_text(text)
                 text = text.removeprefix("\ufeff")  # Files joined end to end keep their marks.
             if text and not text.isspace():
-                yield rows.record(as_object(parse_json(text)))
+                yield line, as_object(parse_json(text))
         except InvalidRecordError as error:
             source.problem(line, error)
 
@@ -44,6 +61,7 @@ class _Rows:
         self._source = source
         self._chosen = chosen_names(source.options)
         self._remembered_renaming = lru_cache(maxsize=256)(self._renaming)
+        self._remembered_date_names = lru_cache(maxsize=16)(date_names)
 
     def record(self, values: dict[str, Any]) -> Record:
         keys = tuple(values)
@@ -58,7 +76,11 @@ class _Rows:
             self._source.report.note(f"rows with no {self._chosen['labels']!r}, left unlabelled")
         elif isinstance(values.get("labels"), str):
             values["labels"] = self._labels(values["labels"])
-        return record_from(values)
+        record = record_from(values)
+        if self._source.options.with_dates and isinstance(record, Document):
+            for name in self._remembered_date_names(keys)[:1]:
+                record.meta = {PUBLISHED: well_formed(str(values[name] or "")[:MAX_DATE_LENGTH])}
+        return record
 
     def _renaming(self, keys: tuple[str, ...]) -> dict[str, str] | None:
         """The parts that rows with these keys call something else. None if they are ninjs items."""

@@ -26,8 +26,8 @@ def cell_labels(cell: str, holds_many: bool, source: Source) -> list[str] | None
         raise InvalidRecordError(
             f"the label cell is longer than the limit of {_MAX_CELL_LENGTH:,} characters"
         )
-    if _LIST.match(cell) and cell.endswith("]"):
-        return _list_items(cell)
+    if (items := list_items(cell)) is not None:
+        return items
     if separator := source.options.label_separator:
         labels = cell.split(separator)
     elif len(labels := _SEPARATORS.split(cell)) == 1 and "," in cell:
@@ -58,8 +58,10 @@ def exact(cell: str, part: str) -> str:
     return number[1] if number else cell
 
 
-def _list_items(cell: str) -> list[str]:
-    """A list as JSON, Python or numpy prints it."""
+def list_items(cell: str) -> list[str] | None:
+    """A list as JSON, Python or numpy prints it. None if the cell is no list."""
+    if not (_LIST.match(cell) and cell.endswith("]")):
+        return None
     try:
         items = ast.literal_eval(_STRINGS_WITHOUT_COMMA.sub(",", cell)) if "'" in cell else parse_json(cell)
         return [scalar_text(item, "a label").strip() for item in items]

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,7 +13,10 @@ from producers import limits
 from producers.inputs.options import ReadOptions
 from producers.inputs.readers.columns import (
     LIST_NAMES,
+    MAX_DATE_LENGTH,
+    PUBLISHED,
     chosen_names,
+    date_names,
     listed,
     match_columns,
     plain_name,
@@ -23,7 +26,7 @@ from producers.inputs.readers.labels import MISSING, cell_labels, exact
 from producers.inputs.source import Source
 from producers.objects import record_from
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
 _MAX_NAME_LENGTH = 200
 _TOTALS = re.compile(r"\s*(?:grand |sub)?totals?:?[\s.,]*\d[\d\s.,]*", re.IGNORECASE)
@@ -31,7 +34,7 @@ _TOTALS = re.compile(r"\s*(?:grand |sub)?totals?:?[\s.,]*\d[\d\s.,]*", re.IGNORE
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
@@ -39,15 +42,15 @@ class _Header(NamedTuple):
 
 
 def read_csv(source: Source) -> Iterator[Record]:
-    return _read(source, _DELIMITERS)
+    return _read(source, DELIMITERS)
 
 
 def read_tsv(source: Source) -> Iterator[Record]:
-    return _read(source, "\t" + _DELIMITERS)
+    return _read(source, "\t" + DELIMITERS)
 
 
 def looks_like_table(start: str, options: ReadOptions) -> bool:
-    header = _find_header(start, _DELIMITERS, options)
+    header = _find_header(start, DELIMITERS, options)
     return header is not None and (header.parts_named > 1 or bool(options.columns or options.text_field))
 
 
@@ -63,22 +66,53 @@ def _read(source: Source, delimiters: str) -> Iterator[Record]:
             "name one with --text-field, or supply a header, as in --columns label,text"
         )
     table = _Table(header, source)
-    for line, cells in _Rows(source, header):
+    for line, cells in filled_rows(source, header):
         try:
-            if record := table.record(cells):
-                yield record
+            yield table.record(cells)
         except InvalidRecordError as error:
             source.problem(line, error)
 
 
-def _find_header(start: str, delimiters: str, options: ReadOptions) -> _Header | None:
-    """The early line that names the most parts of a document, by the delimiter that makes it so."""
-    lines = start.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+def filled_rows(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Without those that are empty, a total, or the header again where files were joined end to end."""
+    width = max(place for place, name in enumerate(header.names, 1) if name or place == 1)
+    heading = "".join(header.names)
+    for line, cells in _Rows(source, header):
+        joined = "".join(cells)
+        if len(joined) < len(heading) + _MAX_NAME_LENGTH:
+            if _TOTALS.fullmatch(joined):
+                source.report.note("rows of totals, skipped")
+                continue
+            if not joined.strip() or plain_name(joined) == plain_name(heading):
+                continue
+        try:
+            source.check_text(joined)
+            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                raise InvalidRecordError(
+                    f"the row has {len(cells)} cells and the header {width}; "
+                    "a cell that holds the delimiter or a line break needs quotes"
+                )
+        except InvalidRecordError as error:
+            source.problem(line, error)
+        else:
+            yield line, cells
+
+
+def _find_header(start: str, delimiters: str, options: ReadOptions) -> Header | None:
     if options.columns:
+        lines = start.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
         rows = {d: list(islice(csv.reader(lines, delimiter=d), 10)) for d in delimiters}
         fitting = max(delimiters, key=lambda d: sum(len(row) == len(options.columns) for row in rows[d]))
-        return _Header(0, fitting, list(options.columns), 0)
-    part_of = {name: part for part, names in wanted_names(options).items() for name in names}
+        return Header(0, fitting, list(options.columns), 0)
+    return find_header(start, delimiters, wanted_names(options), {"text", "title"})
+
+
+def find_header(
+    start: str, delimiters: str, wanted: Mapping[str, list[str]], enough: set[str]
+) -> Header | None:
+    """The early line that names the most `wanted` parts, by the delimiter that makes it so."""
+    lines = start.split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+    part_of = {name: part for part, names in wanted.items() for name in names}
     best = None
     for number, line in enumerate(lines, 1):
         for delimiter in filter(lambda d: d in line or d == delimiters[0], delimiters):
@@ -88,37 +122,27 @@ def _find_header(start: str, delimiters: str, options: ReadOptions) -> _Header |
             parts = {part_of.get(plain_name(name)) for name in names} - {None}
             if len(parts) == 1 and any(delimiter in above.rstrip(delimiter) for above in lines[: number - 1]):
                 continue  # More likely a row of data, in which one cell happens to say "review".
-            is_useful = parts & {"text", "title"} or (len(parts) > 1 and len(parts) == len(names))
+            is_useful = parts & enough or (len(parts) > 1 and len(parts) == len(names))
             if is_useful and len(parts) > (best.parts_named if best else 0):
-                best = _Header(number, delimiter, [name.strip() for name in names], len(parts))
+                best = Header(number, delimiter, [name.strip() for name in names], len(parts))
     return best
 
 
 class _Table:
-    def __init__(self, header: _Header, source: Source) -> None:
+    def __init__(self, header: Header, source: Source) -> None:
         self._source = source
         self._names = header.names[: max(i for i, name in enumerate(header.names, 1) if name or i == 1)]
-        self._plain_header = plain_name("".join(self._names))
-        self._longest_filler = len("".join(self._names)) + _MAX_NAME_LENGTH
         columns = match_columns(self._names, source.options, source.report)
         for part, name in chosen_names(source.options).items():
             if part not in columns:
                 raise InvalidRecordError(f"there is no column {name!r} among {listed(self._names)}")
         self._positions = {part: self._names.index(name) for part, name in columns.items()}
+        if source.options.with_dates and (dates := date_names(self._names)):
+            self._positions["meta"] = self._names.index(dates[0])
         self._label_edits = columns.keys() & {"add_labels", "remove_labels"}
         self._holds_many = plain_name(columns.get("labels", "")) in LIST_NAMES
 
-    def record(self, cells: list[str]) -> Record | None:
-        joined = "".join(cells)
-        if len(joined) < self._longest_filler and self._is_filler(joined):
-            return None
-        self._source.check_text(joined)
-        width = len(self._names)
-        if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
-            raise InvalidRecordError(
-                f"the row has {len(cells)} cells and the header {width}; "
-                "a cell that holds the delimiter or a line break needs quotes"
-            )
+    def record(self, cells: list[str]) -> Record:
         row: dict[str, Any] = {part: cells[position].strip() for part, position in self._positions.items()}
         has_text = row.get("text") or row.get("title")
         if "text" in row and not has_text:
@@ -132,20 +156,15 @@ class _Table:
             row["labels"] = cell_labels(row["labels"], self._holds_many, self._source) if is_wanted else None
         for part in self._label_edits:
             row[part] = cell_labels(row[part], True, self._source) if row[part] else None
+        if "meta" in row:
+            row["meta"] = {PUBLISHED: row["meta"][:MAX_DATE_LENGTH]}
         return record_from(row)
-
-    def _is_filler(self, joined: str) -> bool:
-        """Whether the row is empty, a total, or the header again where files were joined end to end."""
-        if _TOTALS.fullmatch(joined):
-            self._source.report.note("rows of totals, skipped")
-            return True
-        return not joined.strip() or plain_name(joined) == self._plain_header
 
 
 class _Rows:
     """Rows with their first lines. One with a stray quote does not take the rows after it along."""
 
-    def __init__(self, source: Source, header: _Header) -> None:
+    def __init__(self, source: Source, header: Header) -> None:
         self._source = source
         self._header = header
         self._lines = source.lines()

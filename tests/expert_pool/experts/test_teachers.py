@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from expert_pool import Classifier, Decision, Document, Forget, ModelSettings, Undo
+from expert_pool import Classifier, Decision, Document, Forget, MergeLabel, ModelSettings, Undo
 from expert_pool.experts.teachers import disputes, expert
 from expert_pool.storage.follower import Follower
 from expert_pool.storage.sqlite_store import SqliteStore
@@ -184,3 +184,13 @@ def test_disputes_agree_with_their_plain_twin(labels):
             expected.append(bool(is_held or (vote == disputes.OUTVOTED and sign)))
         assert found[:, label].tolist() == expected
         assert dissent[:, label] == pytest.approx([level[-1], level[1]])
+
+
+def test_preferences_and_replaced_labels_follow_a_merge():
+    model = Classifier()
+    model.learn(
+        [*mail(90), newsletter(0, labels=["junk"], teacher="ann"), newsletter(0, labels=[], teacher="bob")]
+    )
+    model.learn([MergeLabel("junk", "spam"), Undo("bob")])
+    assert model.label_counts == {"spam": 31}
+    assert model.scores([newsletter(1)], user="ann")[0, 0] > 0.99
