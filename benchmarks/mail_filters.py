@@ -158,10 +158,12 @@ class Bogofilter(Filter):
 FILTERS: tuple[type[Filter], ...] = (Spamd, Bogofilter)
 
 
-def each_taught(running: Filter, corpus: Sequence[Mail], user: str | None = None) -> list[Result]:
+def each_taught(
+    running: Filter, corpus: Sequence[Mail], reader: str | None = None, teacher: str | None = None
+) -> list[Result]:
     """Each message is scored and then learned."""
     results = []
     for message in corpus:
-        results += running.check([message], user)
-        running.tell([message], user)
+        results += running.check([message], reader)
+        running.tell([message], teacher)
     return results

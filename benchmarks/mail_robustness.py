@@ -43,7 +43,8 @@ def at_most(title: str, value: float, limit: float) -> Figure:
 class Draw:
     """One filter and one choice of messages. Rows share its first trainings."""
 
-    def __init__(self, kind: type[Filter], corpus: list[Mail], seed: int, folder: Path) -> None:
+    def __init__(self, kind: type[Filter], corpus: list[Mail], seed: int, reader: str, folder: Path) -> None:
+        self.reader = reader  # Whom the rows that follow the corpus in order check for.
         self.kind, self.corpus, self.seed, self._folder = kind, corpus, seed, folder
         self.issues = [mail for mail in corpus if not mail.is_spam and _NEWSLETTER.search(mail.raw)]
         others = [mail for mail in corpus if mail not in self.issues]
@@ -163,7 +164,7 @@ def only_misses(draw: Draw) -> Iterator[Figure]:
     later, results = draw.corpus[ARCHIVE.stop :], []
     with draw.started("archive", draw.corpus[ARCHIVE], retrains_itself=True) as running:
         for mail in later:
-            results += running.check([mail], OWNER)
+            results += running.check([mail], draw.reader)
             if mail.is_spam and not results[-1].is_marked:
                 running.tell([mail], OWNER)
     yield from _errors(results, later, 10, 150)
@@ -172,13 +173,13 @@ def only_misses(draw: Draw) -> Iterator[Figure]:
 def no_feedback(draw: Draw) -> Iterator[Figure]:
     later = draw.corpus[ARCHIVE.stop :]
     with draw.started("archive", draw.corpus[ARCHIVE], retrains_itself=True) as running:
-        yield from _errors(running.check(later, OWNER), later, 10, 300)
+        yield from _errors(running.check(later, draw.reader), later, 10, 300)
 
 
 def all_taught(draw: Draw) -> Iterator[Figure]:
-    """From an empty model. No user is named when checking, so these are the shared model's verdicts."""
+    """From an empty model."""
     with draw.kind.started(seed=draw.seed) as running:
-        results = each_taught(running, draw.corpus)
+        results = each_taught(running, draw.corpus, draw.reader, OWNER)
     error = one_minus_roca_percent([one.score for one in results], [mail.is_spam for mail in draw.corpus])
     yield at_most("1-ROCA%", round(error, 3), 0.08)
     yield from _errors(results, draw.corpus, 7, 227)
@@ -222,11 +223,15 @@ def _print_row(by_filter: dict[str, list[list[Figure]]]) -> None:
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--draws", default=3, show_default=True, help="How many draws, which run side by side.")
 @click.option("--alone", is_flag=True, help="Leave bogofilter out.")
-def main(rows: tuple[str, ...], draws: int, alone: bool) -> None:
+@click.option("--shared", is_flag=True, help="In the last three rows, check for a user who teaches nothing.")
+def main(rows: tuple[str, ...], draws: int, alone: bool, shared: bool) -> None:
     corpus = load_mail()
     with TemporaryDirectory() as scratch, ThreadPoolExecutor(draws) as threads:
         drawn = {
-            kind.name: [Draw(kind, corpus, seed, Path(scratch)) for seed in range(draws)]
+            kind.name: [
+                Draw(kind, corpus, seed, BYSTANDER if shared else OWNER, Path(scratch))
+                for seed in range(draws)
+            ]
             for kind in ([Spamd] if alone else FILTERS)
         }
         for name in rows or ROWS:

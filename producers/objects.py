@@ -79,13 +79,14 @@ def record_from(values: Mapping[str, Any]) -> Record:
 
 def _liberal_document(values: Mapping[str, Any]) -> Document:
     get = values.get
-    source, version, correction = get("source"), get("version"), get("correction")
+    source, version, correction, teacher = get("source"), get("version"), get("correction"), get("teacher")
     return Document(
         id=scalar_text(get("id"), "id"),
-        # Other schemas use these three names for values of their own.
+        # Other schemas use these four names for values of their own.
         source=scalar_text(source, "source") if isinstance(source, str | int) else "",
         version=_version(version) if isinstance(version, str | int | float) else None,
         correction=correction if isinstance(correction, bool) else None,
+        teacher=scalar_text(teacher, "teacher") if type(teacher) in (str, int) else None,
         title=_text(get("title"), "title"),
         text=_text(get("text"), "text"),
         fields=_fields(get("fields")),
@@ -105,6 +106,8 @@ def checked(document: Document) -> Document:
         raise _too_long("id")
     if len(document.source) > limits.MAX_ID_LENGTH:
         raise _too_long("source")
+    if document.teacher is not None and not 0 < len(document.teacher) <= limits.MAX_ID_LENGTH:
+        document.teacher = None  # Not a name, but an empty cell or another schema's text.
     if document.version is not None:
         document.version = _version(document.version)
     if document.labeled_at is not None and not 0 <= document.labeled_at < _LAST_TIME:

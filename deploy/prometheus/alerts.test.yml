@@ -211,6 +211,22 @@ tests:
               summary: news has lost 60% of its usual F1.
               runbook: docs/runbook.md#expertpoolqualitydropped
 
+  - name: a teacher who stays at odds with the rest, not one whom others soon bear out
+    interval: 1m
+    input_series:
+      - {series: 'expert_pool_teacher_disputed_labels{model="mail", teacher="{{ 1 }}", instance="a"}', values: _ 30x10}
+      - {series: 'expert_pool_teacher_disputed_labels{model="mail", teacher="{{ 1 }}", instance="b"}', values: _ 30x10}
+      - {series: 'expert_pool_teacher_disputed_labels{model="mail", teacher="early", instance="a"}', values: _ 12 12 stale}
+    alert_rule_test:
+      - {alertname: ExpertPoolTeacherDisagrees, eval_time: 5m}
+      - alertname: ExpertPoolTeacherDisagrees
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: mail, teacher: "{{ 1 }}"}
+            exp_annotations:
+              summary: Teacher "{{ 1 }}" of mail has lately given 30 disputed labels.
+              runbook: docs/runbook.md#expertpoolteacherdisagrees
+
   - name: a lasting move in the share tagged, once for all workers, not a burst or the swing from day to night
     interval: 1m
     input_series:

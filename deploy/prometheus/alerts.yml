@@ -115,6 +115,14 @@ groups:
           summary: "{{ $labels.model }} has lost {{ $value | humanizePercentage }} of its usual F1."
           runbook: docs/runbook.md#expertpoolqualitydropped
 
+      - alert: ExpertPoolTeacherDisagrees
+        expr: max by (model, teacher) (expert_pool_teacher_disputed_labels) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Teacher {{ printf "%q" $labels.teacher }} of {{ $labels.model }} has lately given {{ $value }} disputed labels.'
+          runbook: docs/runbook.md#expertpoolteacherdisagrees
+
       - alert: ExpertPoolTaggedShareMoved
         expr: max by (model) (expert_pool_tagged_move_ratio) > 6
         for: 15m

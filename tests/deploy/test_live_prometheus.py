@@ -20,7 +20,7 @@ from tests.waiting import eventually
 from worker.connections import Connections
 from worker.feedback.sending import Sender
 from worker.local.server import LocalServer, free_port
-from worker.monitoring.catalogue import ENTRIES
+from worker.monitoring.catalogue import DISSENT, ENTRIES
 from worker.settings import Settings
 
 MODEL = "watched"
@@ -98,7 +98,7 @@ def test_every_dashboard_query_and_alert_selector_has_data(live):
     selectors = [selector for rule in RULES for selector in SELECTOR.findall(rule["expr"])]
     assert len(selectors) >= len(RULES)
     names = [entry.name + "_count" * (entry.kind == "histogram") for entry in ENTRIES]
-    unanswered = {*queries, models, *selectors, *names}
+    unanswered = {*queries, models, *selectors, *names} - {DISSENT.name}  # Absent while all is well.
 
     def all_are_answered():
         unanswered.difference_update([query for query in unanswered if live.prometheus.query(query)])

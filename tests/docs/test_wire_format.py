@@ -22,6 +22,7 @@ def test_each_instruction_is_one():
     kinds = [Decoder().decode(example.encode()).__struct_config__.tag for example in examples]
     assert kinds == [
         "forget",
+        "undo",
         "rebuild",
         "rename_label",
         "retire_label",

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from expert_pool import Document, Forget, Rebuild, RenameLabel
+from expert_pool import Document, Forget, Rebuild, RenameLabel, Undo
 from expert_pool.errors import InvalidRecordError
 from producers import limits
 from producers.fitting import fit
@@ -17,6 +17,7 @@ decode = Decoder().decode
 FULL = Document(
     id="7",
     source="wire",
+    teacher="alice",
     version=2,
     title="Café",
     text="字",
@@ -34,6 +35,8 @@ FULL = Document(
         Document(text="a", labels=[]),
         Document(id="1", add_labels=["a"]),
         Forget(id="1", source=""),
+        Undo("alice", 5.0, None),
+        Undo("", None, None),
         Rebuild(),
         RenameLabel("a", "b"),
     ],
@@ -54,6 +57,13 @@ def test_a_record_comes_back_from_json_and_from_msgpack(record):
         (b'{"type": "forget", "text": "a", "source": {"name": "b"}}', Document(text="a")),
         (b'{"id": 7, "text": "a", "correction": true}', Document(id="7", text="a", correction=True)),
         (b'{"text": "a", "correction": "Fixes a date"}', Document(text="a")),
+        (b'{"text": "a", "teacher": 7}', Document(text="a", teacher="7")),
+        (b'{"id": 7, "labels": [], "teacher": "al"}', Document(id="7", labels=[], teacher="al")),
+        (b'{"text": "a", "teacher": {"name": "b"}}', Document(text="a")),
+        (b'{"text": "a", "teacher": true}', Document(text="a")),
+        (b'{"text": "a", "teacher": ""}', Document(text="a")),
+        (b'{"text": "a", "teacher": "%s"}' % (b"A biography. " * 200), Document(text="a")),
+        (b'{"type": "undo", "teacher": 7, "until": 9}', Undo("7", None, 9)),
         (msgpack.packb({"text": b"a"}), Document(text="a")),
     ],
 )

@@ -25,6 +25,8 @@ COMMANDS = {
     "phrases": "phrases",
     "rules": "rules",
     "labels": "labels",
+    "teachers": "teachers",
+    "undo": "teachers",
     "forget": "forget",
     "rebuild": "forget",
     "purge": "recovery",

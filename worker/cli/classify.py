@@ -19,12 +19,18 @@ _OPENING_CHARACTERS = 60
 
 @click.command()
 @click.argument("paths", nargs=-1)
+@click.option("--user", metavar="NAME", help="Give the verdicts that this teacher's own labels call for.")
 @learner_option
 @json_option
 @input_options
 @with_settings(DETAIL, DECISION)
 def classify(
-    paths: tuple[str, ...], learner: LearnerName, as_json: bool, inputs: Inputs, settings: Settings
+    paths: tuple[str, ...],
+    user: str | None,
+    learner: LearnerName,
+    as_json: bool,
+    inputs: Inputs,
+    settings: Settings,
 ) -> None:
     """Label documents with the stored model.
 
@@ -41,12 +47,14 @@ def classify(
         model = Follower(connections.store, settings.decision).model if is_stored else Model()
     if model.warming_up:
         note(f"Note: {settings.location} is warming up: {model.warming_up}")
+    if model.unmet_target:
+        note(f"Note: {model.unmet_target}")
     named = settings.decision.label_loss_ratios | settings.decision.label_target_precisions
     for label in named.keys() - set(model.labels):
         note(f"Note: the model has no label {label!r}, so its threshold has no effect")
     for batch in batches(documents, reads_pipe(paths)):
         predictions = model.classify(
-            batch, learner=learner, all_scores=settings.all_scores, explain=settings.explain
+            batch, learner=learner, all_scores=settings.all_scores, explain=settings.explain, user=user
         )
         if as_table:
             print_table(("document", "labels", "scores"), prediction_rows(batch, predictions))

@@ -1,7 +1,6 @@
 """`forget` and `rebuild`: taking documents back out of a model."""
 
 from contextlib import closing
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -11,6 +10,7 @@ from expert_pool.errors import ExpertPoolError
 from expert_pool.records import Forget, Outcome, Rebuild
 from worker.cli.options import with_settings
 from worker.cli.output import counted, note
+from worker.cli.period import period_options
 from worker.cli.stored import change_model, existing
 from worker.settings import Settings
 
@@ -23,19 +23,11 @@ _LEFT_IN_KAFKA = (
 )
 
 
-def _parse_time(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError) as error:
-        raise click.BadParameter("give a time such as 2026-03-01 or 2026-03-01T14:30+01:00") from error
-
-
 @click.command()
 @click.argument("ids", nargs=-1)
 @click.option("--id", "more_ids", multiple=True, help="The same as an argument.")
 @click.option("--source", metavar="NAME", help="Only documents from this source, or this spamd user.")
-@click.option("--since", metavar="TIME", callback=_parse_time, help="Only those labelled from this time on.")
-@click.option("--until", metavar="TIME", callback=_parse_time, help="Only those labelled before this time.")
+@period_options
 @with_settings()
 def forget(
     ids: tuple[str, ...],

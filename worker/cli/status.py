@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from worker.cli.findings import findings
 from worker.cli.options import json_option, with_settings
 from worker.cli.output import counted, describe_outcomes, print_json, print_table
 from worker.settings import Settings
@@ -60,6 +61,7 @@ def _about_model(found: "Status") -> Iterator[tuple[str, str]]:
         heldout = "" if live.heldout_f1 is None else f", held-out F1 {live.heldout_f1:.2f}"
         since = f"; {counted(found.untrained_changes, 'change')} since" if found.untrained_changes else ""
         yield "Version", f"{live.number}, trained {_ago(live.trained_at)}{heldout}{since}"
+        yield from (("", finding) for finding in findings(live))
     if (quality := found.quality) and (f1 := quality.learners["combined"]["f1"]) is not None:
         usual = "" if quality.usual_f1 is None else f", and usually {quality.usual_f1:.2f}"
         yield "Quality", f"F1 {f1:.2f} lately{usual}"
@@ -99,6 +101,11 @@ def _concerns(found: "Status") -> Iterator[str]:
         yield f"A rollback holds version {found.model_version}, until `expert-pool rollback --release`."
     if found.quality and found.quality.drift > DRIFT_LIMIT:
         yield f"Quality has fallen by {found.quality.drift:.0%}: check the latest labels."
+    for teacher, disputed in found.dissenters.items():
+        yield (
+            f"Teacher {teacher!r} disagrees with the rest, with {counted(disputed, 'disputed label')} lately:"
+            " see `expert-pool teachers`, and `undo` them if they are wrong."
+        )
     if (tagging := found.tagging) and tagging.move > MOVE_LIMIT:
         way = "risen" if tagging.recent_share > tagging.usual_share else "fallen"
         yield f"The share of documents tagged has {way} sharply: check the latest labels and documents."

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 from expert_pool.errors import ExpertPoolError
 from expert_pool.records import DeclareLabel, DefineLabel, Record
 from worker.cli.batching import batches
+from worker.cli.findings import findings
 from worker.cli.output import note
 from worker.settings import Settings
 
 if TYPE_CHECKING:
     from expert_pool.model import Model
+    from expert_pool.storage.layout import Catalog
     from worker.cli.delivery import Delivery
     from worker.connections import Connections
 
@@ -59,8 +61,15 @@ def change_model(settings: Settings, records: Sequence[Record]) -> "Delivery":
 
 
 def retrain_after(delivery: "Delivery") -> None:
-    from expert_pool.storage.versions import describe_newest
     from worker.roles.trainer import retrain_if_stale
 
     if catalog := retrain_if_stale(delivery.store):
-        note(describe_newest(catalog))
+        note_newest(catalog)
+
+
+def note_newest(catalog: "Catalog") -> None:
+    from expert_pool.storage.versions import describe_newest
+
+    note(describe_newest(catalog))
+    for finding in findings(catalog.entries[-1].info):
+        note(finding)

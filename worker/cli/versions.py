@@ -1,15 +1,16 @@
 """`retrain`, `versions` and `rollback`: the published rules and prototypes."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
+from worker.cli.findings import findings
 from worker.cli.options import json_option, with_settings
-from worker.cli.output import note, print_json, print_table
-from worker.cli.stored import existing
+from worker.cli.output import local_time, note, print_json, print_table
+from worker.cli.stored import existing, note_newest
 from worker.settings import Settings
+from worker.terminal import printable
 
 if TYPE_CHECKING:
     from expert_pool.storage.layout import Catalog, Entry
@@ -19,11 +20,10 @@ if TYPE_CHECKING:
 @with_settings()
 def retrain(settings: Settings) -> None:
     """Train and publish rules and prototypes now."""
-    from expert_pool.storage.versions import describe_newest
     from worker.roles import trainer
 
     with existing(settings) as connections:
-        note(describe_newest(trainer.retrain(connections.store)))
+        note_newest(trainer.retrain(connections.store))
 
 
 @click.command()
@@ -38,12 +38,12 @@ def versions(as_json: bool, settings: Settings) -> None:
     listed = [(entry.info, _standing(entry, catalog)) for entry in catalog.entries]
     if as_json:
         return print_json([msgspec.to_builtins(info) | {"status": standing} for info, standing in listed])
-    return print_table(
+    print_table(
         ("version", "trained", "documents", "labels", "rules", "held-out F1", "status"),
         (
             (
                 info.number,
-                _local(info.trained_at),
+                local_time(info.trained_at),
                 info.documents,
                 info.labels,
                 info.rules,
@@ -53,6 +53,10 @@ def versions(as_json: bool, settings: Settings) -> None:
             for info, status in listed
         ),
     )
+    for info, _ in listed:
+        for finding in findings(info):
+            click.echo(printable(f"Version {info.number}: {finding}"))
+    return None
 
 
 @click.command()
@@ -80,7 +84,3 @@ def _standing(entry: "Entry", catalog: "Catalog") -> str:
     if entry.info.number == catalog.live:
         return "pinned" if catalog.pinned else "live"
     return "held back" if entry.held_back else "kept"
-
-
-def _local(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp):%Y-%m-%d %H:%M:%S}"

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from expert_pool.predictions import Prediction
 from expert_pool.records import Document, Record
@@ -32,6 +33,7 @@ class Question(Struct, frozen=True, kw_only=True):
     learner: LearnerName = "combined"
     all_scores: bool = False
     explain: bool = False
+    user: str | None = None  # Whose own labels apply on top of the shared model.
 
 
 _Asked = tuple[Sequence[Document], asyncio.Future[list[Prediction]]]
@@ -92,6 +94,4 @@ class AsyncService:
                 answer.set_result(list(islice(predictions, len(documents))))
 
     def _classify(self, documents: Sequence[Document], question: Question) -> list[Prediction]:
-        return self.service.classify(
-            documents, learner=question.learner, all_scores=question.all_scores, explain=question.explain
-        )
+        return self.service.classify(documents, **asdict(question))

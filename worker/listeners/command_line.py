@@ -17,7 +17,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "A network that may connect to spamd, such as 10.0.0.0/24. Needed off loopback.",
     },
     "spamd_loss_ratio": {"type": float, "help": "The cost of a missed spam, in good messages lost."},
-    "spamd_min_examples": {"help": "Examples of spam, and of good mail, needed before any mail is marked."},
+    "spamd_min_examples": {
+        "help": "Even once warmed up, mark nothing below this many examples of each kind."
+    },
     "http": {"metavar": "ADDR", "help": "Serve the HTTP API on PORT, HOST:PORT or a Unix socket's path."},
     "http_token": {"help": "The bearer token that HTTP clients must send. Needed off loopback."},
     "max_request_megabytes": {"type": float, "help": "The largest spamd or HTTP request."},

@@ -1,6 +1,6 @@
 """Every metric. docs/metrics.md is checked against this file.
 
-Each label takes its values from a fixed set, but for `label`, which holds the few commonest.
+Each label takes its values from a fixed set, but for `label` and `teacher`, which hold a few at a time.
 """
 
 from collections.abc import Mapping
@@ -92,6 +92,9 @@ LEASE_HELD = _entry("lease_held", "1 if some process is the learner, or the trai
 DOCUMENTS = _entry("learned_documents", "Distinct documents learned, less those forgotten.")
 LABELS = _entry("labels", "Labels that the model knows.")
 WARMING_UP = _entry("warming_up", "1 while the model lacks the examples to be trusted.")
+DISSENT = _entry(
+    "teacher_disputed_labels", "Recent disputed labels of a teacher who disagrees with the rest.", "teacher"
+)
 POOL_PHRASES = _entry("pool_phrases", "Phrases in the pool.")
 POOL_BYTES = _entry("pool_bytes", "The pool's size in memory.")
 POOL_BOUND = _entry("pool_bound_bytes", "The size at which the pool evicts phrases. Absent with no bound.")

@@ -87,6 +87,7 @@ def _of_model(status: Status) -> Iterator[Metric]:
     yield catalogue.DOCUMENTS.reading(status.documents_learned)
     yield catalogue.LABELS.reading(status.labels)
     yield catalogue.WARMING_UP.reading(bool(status.warming_up))
+    yield catalogue.DISSENT.reading({(teacher,): count for teacher, count in status.dissenters.items()})
     yield catalogue.POOL_PHRASES.reading(status.phrases)
     yield catalogue.POOL_BYTES.reading(status.pool_bytes)
     yield catalogue.POOL_BOUND.reading(bound and bound * 2**20)

@@ -26,6 +26,7 @@ class Status(Struct, kw_only=True):
     outcomes: dict[str, int]
     labels: int
     warming_up: str | None
+    dissenters: dict[str, int]  # Teachers who lately disagree with the rest, and their disputed labels.
     phrases: int
     pool_bytes: int
     pool_digest: str | None = None  # Only `status --json` loads the pool to work it out.
@@ -78,6 +79,7 @@ def read_model_status(connections: Connections, head: Head | None = None) -> tup
         outcomes=summary.outcomes,
         labels=summary.labels,
         warming_up=summary.warming_up if head.token else "nothing has been learned yet",
+        dissenters=summary.dissenters,
         phrases=summary.phrases,
         pool_bytes=summary.pool_bytes,
         window_documents=head.rows.get("window", 0),

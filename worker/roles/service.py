@@ -1,5 +1,6 @@
 """The live model that the classifier role and the listeners share, and their way in for labels."""
 
+import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from worker.monitoring.health import health
 from worker.monitoring.status import Status, read_status
 from worker.monitoring.tagging import TaggingCounter
 from worker.roles.pacing import Every
+
+log = logging.getLogger(__name__)
 
 FOLLOWER = "follower"
 
@@ -45,6 +48,7 @@ class Service:
         self._caught_up_at = time.monotonic()
         self._is_awaited = threading.Event()
         self._has_topic = False
+        self._version_checked: int | None = -1
 
     def follow(self, stopping: threading.Event) -> None:
         saves = Every(_TAGGING_SAVE_SECONDS)
@@ -63,6 +67,12 @@ class Service:
     def catch_up(self) -> None:
         self.follower.catch_up()
         self._caught_up_at = time.monotonic()
+        if self._version_checked != self.follower.catalog.live:
+            self._version_checked = self.follower.catalog.live
+            with self.follower.lock:
+                unmet = self.follower.model.unmet_target
+            if unmet:
+                log.warning("classifier: %s", unmet)
 
     @property
     def seconds_since_caught_up(self) -> float:
@@ -89,10 +99,11 @@ class Service:
         learner: LearnerName = "combined",
         all_scores: bool = False,
         explain: bool = False,
+        user: str | None = None,
     ) -> list[Prediction]:
         with self.follower.lock:
             return self.follower.model.classify(
-                documents, learner=learner, all_scores=all_scores, explain=explain
+                documents, learner=learner, all_scores=all_scores, explain=explain, user=user
             )
 
     def submit(self, records: Sequence[Record], wait_seconds: float) -> Submitted:

@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from expert_pool.predictions import Prediction
-from expert_pool.records import Document, Record
+from expert_pool.records import Document, Forget, Record, Undo
 from expert_pool.settings import LearnerName
 from worker.listeners.async_service import AsyncService, Question
 from worker.listeners.http import bodies, schema
@@ -19,7 +19,7 @@ from worker.listeners.options import ListenerOptions
 
 T = TypeVar("T")
 
-ROUTES = ("/classify", "/explain", "/label", "/forget", "/status")
+ROUTES = ("/classify", "/explain", "/label", "/forget", "/undo", "/status")
 PUBLIC_PATHS = ("/docs", "/openapi.json")  # They hold nothing of the model, and a browser has no token.
 # A long request lets go of the model after this many documents, so that others get a turn.
 _DOCUMENTS_PER_TURN = 128
@@ -38,6 +38,7 @@ def create_api(service: AsyncService, options: ListenerOptions) -> FastAPI:
     api.post("/explain", openapi_extra=schema.CLASSIFY)(routes.explain)
     api.post("/label", openapi_extra=schema.LABEL)(routes.label)
     api.post("/forget", openapi_extra=schema.FORGET)(routes.forget)
+    api.post("/undo", openapi_extra=schema.UNDO)(routes.undo)
     api.get("/status")(routes.status)
     api.get("/", include_in_schema=False)(lambda: RedirectResponse("docs"))
     schema.complete(api.openapi(), needs_token=options.http_token is not None)
@@ -57,11 +58,15 @@ class _Routes:
         learner: LearnerName = "combined",
         all_scores: bool = False,
         explain: bool = False,
+        user: str | None = None,
     ) -> Response:
-        """One document gives one prediction, and a list gives a list in its order. Nothing is stored."""
+        """One document gives one prediction, and a list gives a list in its order. Nothing is stored.
+
+        With `user`, that teacher's own labels apply on top of the shared model.
+        """
         asked = await self._read(request, bodies.documents_to_classify)
         size = len(await request.body())
-        question = Question(learner=learner, all_scores=all_scores, explain=explain)
+        question = Question(learner=learner, all_scores=all_scores, explain=explain, user=user)
         if isinstance(asked, Document):
             [prediction] = await self._predict([asked], question, size)
             return _json(prediction)
@@ -71,9 +76,11 @@ class _Routes:
             turns.append(msgspec.json.encode(predictions)[1:-1])  # As objects they take far more memory.
         return Response(b"[%s]" % b",".join(turns), media_type=bodies.JSON)
 
-    async def explain(self, request: Request, learner: LearnerName = "combined") -> Response:
+    async def explain(
+        self, request: Request, learner: LearnerName = "combined", user: str | None = None
+    ) -> Response:
         """Classify, and give the phrases, rules and words behind each label's score."""
-        return await self.classify(request, learner, explain=True)
+        return await self.classify(request, learner, explain=True, user=user)
 
     async def label(self, request: Request) -> Response:
         """Learn one labelled document or a list. An id with no text relabels a document seen earlier."""
@@ -81,7 +88,11 @@ class _Routes:
 
     async def forget(self, request: Request) -> Response:
         """Drop the learned documents that match every condition given."""
-        return await self._submit([await self._read(request, bodies.selection_to_forget)])
+        return await self._submit([await self._read(request, partial(bodies.instruction, Forget))])
+
+    async def undo(self, request: Request) -> Response:
+        """Take back a teacher's labels of a period, and restore the labels that they replaced."""
+        return await self._submit([await self._read(request, partial(bodies.instruction, Undo))])
 
     async def status(self) -> Response:
         """What the model has learned, which version is live, and how far behind the topics it is."""

@@ -7,7 +7,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from expert_pool.errors import InvalidRecordError
-from expert_pool.records import Document, Forget, Record
+from expert_pool.records import Document, Instruction, Record
 from producers.fitting import fit
 from producers.mail import read_message
 from producers.objects import as_object, parse_json, record_from
@@ -33,13 +33,13 @@ def documents_to_learn(body: bytes, media_type: str) -> list[Document]:
     return documents if isinstance(documents, list) else [documents]
 
 
-def selection_to_forget(body: bytes, media_type: str) -> Record:
+def instruction(kind: type[Instruction], body: bytes, media_type: str) -> Record:
     _require_json(media_type)
     conditions = as_object(parse_json(_as_text(body)))
-    # Ignoring a misspelt condition would forget more than was meant.
-    if unknown := conditions.keys() - set(Forget.__struct_fields__):
-        raise InvalidRecordError(f"{min(unknown)!r:.60} is not one of {', '.join(Forget.__struct_fields__)}")
-    return record_from(conditions | {"type": "forget"})
+    # Ignoring a misspelt condition would take out more than was meant.
+    if unknown := conditions.keys() - set(kind.__struct_fields__):
+        raise InvalidRecordError(f"{min(unknown)!r:.60} is not one of {', '.join(kind.__struct_fields__)}")
+    return record_from(conditions | {"type": kind.__struct_config__.tag})
 
 
 def _require_json(media_type: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from expert_pool.predictions import Prediction
-from expert_pool.records import Document, Forget, Outcome
+from expert_pool.records import Document, Forget, Outcome, Undo
 from worker.listeners.http.bodies import JSON, MAIL, TEXT
 
 
@@ -22,12 +22,14 @@ class Problem(msgspec.Struct):
     detail: str
 
 
-(_DOCUMENTS, _PREDICTIONS, _SELECTION, _RECEIPT, _PROBLEM), _COMPONENTS = msgspec.json.schema_components(
-    [Document | list[Document], Prediction | list[Prediction], Forget, Receipt, Problem],
+(_DOCUMENTS, _PREDICTIONS, _FORGET, _UNDO, _RECEIPT, _PROBLEM), _COMPONENTS = msgspec.json.schema_components(
+    [Document | list[Document], Prediction | list[Prediction], Forget, Undo, Receipt, Problem],
     ref_template="#/components/schemas/{name}",
 )
 # On a topic this key tells one instruction from another. Here the path does.
-del _COMPONENTS["Forget"]["properties"]["type"], _COMPONENTS["Forget"]["required"]
+for _instruction in (_COMPONENTS["Forget"], _COMPONENTS["Undo"]):
+    del _instruction["properties"]["type"]
+    _instruction["required"].remove("type")
 
 
 def _operation(bodies: dict[str, Any], answers: dict[str, tuple[str, Any]]) -> dict[str, Any]:
@@ -54,7 +56,8 @@ CLASSIFY = _operation(
     {"200": ("A prediction for each document.", _PREDICTIONS)},
 )
 LABEL = _operation({JSON: {"schema": _DOCUMENTS, "example": _STORY | {"labels": ["grain"]}}}, _RECEIPTS)
-FORGET = _operation({JSON: {"schema": _SELECTION, "example": {"id": "1"}}}, _RECEIPTS)
+FORGET = _operation({JSON: {"schema": _FORGET, "example": {"id": "1"}}}, _RECEIPTS)
+UNDO = _operation({JSON: {"schema": _UNDO, "example": {"teacher": "alice", "since": 1772355600}}}, _RECEIPTS)
 
 
 def complete(description: dict[str, Any], *, needs_token: bool) -> None:

@@ -13,8 +13,6 @@ from worker.listeners.spamd.protocol import PONG, Request, SpamdError, Status, s
 from worker.listeners.spamd.report import write_report
 from worker.listeners.spamd.verdict import Verdict, missing_examples, verdict_from
 
-_SCORE = Question(all_scores=True)
-_EXPLAIN = Question(all_scores=True, explain=True)
 _LABELS_OF_CLASS = {SPAM: [SPAM], HAM: []}
 _UNCHANGED = (Outcome.DUPLICATE, Outcome.UNKNOWN_ID)
 _ANONYMOUS_USER = "spamd"
@@ -50,7 +48,7 @@ class Verbs:
         missing = missing_examples(
             model.label_counts, model.documents_learned, self._options.spamd_min_examples
         )
-        question = _EXPLAIN if request.verb.startswith("REPORT") else _SCORE
+        question = Question(all_scores=True, explain=request.verb.startswith("REPORT"), user=_user(request))
         [prediction] = await self._service.classify([document], question, len(request.body))
         verdict = verdict_from(prediction, self._options.spamd_loss_ratio, missing)
         if not verdict.lacks:
@@ -65,7 +63,7 @@ class Verbs:
             raise SpamdError(Status.EX_PROTOCOL, "TELL needs Set or Remove, and not both for one target")
         if "local" not in to_set | to_remove:
             return success_reply([])  # "remote" means outside reporting services, and we use none.
-        document = replace(await self._read(request), source=_user(request))
+        document = replace(await self._read(request), source=_teacher(request))
         record: Record
         if "local" in to_set:
             record, done = replace(document, labels=_labels(request), correction=True), "DidSet: local"
@@ -101,7 +99,12 @@ def _labels(request: Request) -> list[str]:
 
 
 def _user(request: Request) -> str:
-    user = request.headers.get("user") or _ANONYMOUS_USER
+    return request.headers.get("user") or _ANONYMOUS_USER
+
+
+def _teacher(request: Request) -> str:
+    """Only a name that is to be stored is checked. Refusing any other would hold up the mail."""
+    user = _user(request)
     if len(user) > _MAX_USER_LENGTH or not user.isprintable():
         raise SpamdError(Status.EX_PROTOCOL, f"User must be at most {_MAX_USER_LENGTH} printable characters")
     return user

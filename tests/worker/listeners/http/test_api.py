@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from benchmarks.listening import http_request
-from expert_pool import Document, Forget
+from expert_pool import Document, Forget, Undo
 from tests.worker.listeners.scripted import SPAM, served
 
 LABELED = {"id": "1", "text": "pills", "labels": ["spam"]}
@@ -59,10 +59,10 @@ def test_a_body_may_be_text_mail_or_json_under_a_tools_default_type(client, body
 
 def test_the_query_reaches_the_model(client, service):
     client.post("/classify?learner=ripper&all_scores=true", json=LABELED)
-    client.post("/explain", json=LABELED)
+    client.post("/explain?user=alice", json=LABELED)
     assert service.questions == [
-        {"learner": "ripper", "all_scores": True, "explain": False},
-        {"learner": "combined", "all_scores": False, "explain": True},
+        {"learner": "ripper", "all_scores": True, "explain": False, "user": None},
+        {"learner": "combined", "all_scores": False, "explain": True, "user": "alice"},
     ]
     assert client.post("/classify?learner=svm", json=LABELED).status_code == 422
 
@@ -73,6 +73,15 @@ def test_labels_and_forgets_are_submitted(client, service):
     reply = client.post("/forget", json={"source": "desk", "since": 5})
     assert (reply.status_code, reply.json()) == (202, {"visible": False, "outcomes": []})
     assert service.submitted == [Document(**LABELED), Forget(source="desk", since=5)]
+
+
+def test_undo_needs_a_teacher_and_refuses_a_misspelt_time(client, service):
+    for body, named in (({"since": 5}, "teacher"), ({"teacher": "alice", "from": 5}, "'from'")):
+        reply = client.post("/undo", json=body)
+        assert reply.status_code == 400
+        assert named in reply.json()["detail"]
+    assert client.post("/undo", json={"teacher": "alice", "since": 5}).status_code == 200
+    assert service.submitted == [Undo("alice", 5, None)]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +165,7 @@ def test_the_openapi_page_needs_no_other_site_and_its_examples_work(client):
     reply = client.get("/openapi.json")
     description = reply.json()
     assert set(re.findall(r'schemas/(\w+)"', reply.text)) <= description["components"]["schemas"].keys()
-    for path in ("/classify", "/explain", "/label", "/forget"):
+    for path in ("/classify", "/explain", "/label", "/forget", "/undo"):
         example = description["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"]
         assert client.post(path, json=example).status_code == 200
 

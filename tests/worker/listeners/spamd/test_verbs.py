@@ -65,6 +65,13 @@ def test_a_model_that_is_warming_up_marks_nothing_and_says_why(spamd, spam, lack
     assert lacking in reply
 
 
+@pytest.mark.parametrize("verb", ["CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS"])
+def test_every_verdict_is_for_the_user_and_no_name_holds_up_the_mail(spamd, verb):
+    for headers in (["User: sales"], [], ["User: a\rb"]):
+        assert spamd.ask(spamd_request(verb, SPAM, *headers)).startswith(OK)
+    assert [question["user"] for question in spamd.service.questions] == ["sales", "spamd", "a\rb"]
+
+
 def test_tell_records_the_user_as_the_source(spamd):
     learn = spamd_request("TELL", SPAM, "Message-class: ham", "Set: local, remote", "User: sales")
     assert spamd.ask(learn) == OK + b"DidSet: local\r\n\r\n"
