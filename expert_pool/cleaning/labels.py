@@ -14,7 +14,7 @@ from expert_pool.examples.truth import NO, NOT_JUDGED, YES, Truth
 from expert_pool.experts.rocchio.refined import refine
 from expert_pool.experts.rocchio.vectors import similarities, weighted_terms
 from expert_pool.experts.teachers.disputes import SURE
-from expert_pool.experts.training_set import TrainingSet
+from expert_pool.experts.training_set import BLOCK, Fold, TrainingSet
 
 _FOLDS = 3
 _FEWEST_TAGGED = 3  # With fewer examples of a label, its scores say little about their labels.
@@ -44,8 +44,14 @@ class _Ranking(NamedTuple):
 
 def clean_labels(training: TrainingSet) -> Cleaned:
     """Where many tags are missing, the likeliest are filled in. Otherwise contradicted ones are set aside."""
-    examples, rankings = list(training.examples), _rankings(training)
+    examples, whole = list(training.examples), training.fold(np.ones(len(training.examples), np.bool_))
+    is_ranked = whole.is_trained & (np.exp(whole.log_priors) * len(examples) >= _FEWEST_TAGGED)
+    by_commonness = [column for column in (-whole.log_priors).argsort(kind="stable") if is_ranked[column]]
+    # The commonest labels show whether tags are missing, and the others are ranked only if they are.
+    rankings = _rankings(training, whole, by_commonness[:BLOCK])
     tagged_share, reach = _completeness(rankings)
+    if reach > 1:
+        rankings += _rankings(training, whole, by_commonness[BLOCK:])
     for number, tagged, rows, is_tagged, contradicted in rankings:
         doubtful, expected = contradicted, reach * tagged
         if reach > 1:
@@ -59,16 +65,15 @@ def clean_labels(training: TrainingSet) -> Cleaned:
     return Cleaned(examples, sum(len(one.contradicted) for one in rankings) * (reach == 1), tagged_share)
 
 
-def _rankings(training: TrainingSet) -> list[_Ranking]:
-    whole = training.fold(np.ones(len(training.examples), np.bool_))
+def _rankings(training: TrainingSet, whole: Fold, columns: list[int]) -> list[_Ranking]:
     vectors, folds = weighted_terms(training.matrix, whole.use)[0], np.arange(len(whole.use)) % _FOLDS
     rankings, is_lone = list[_Ranking](), whole.is_trained.sum() == 1
-    common = whole.is_trained & (np.exp(whole.log_priors) * len(folds) >= _FEWEST_TAGGED)
-    for numbers, truth in training.truth_of(np.flatnonzero(common)):
+    for numbers, truth in training.truth_of(np.array(sorted(columns), np.int64)):
         scores = np.empty(truth.shape, np.float32)
         for fold in range(_FOLDS):
             weights, biases = refine(vectors, truth * (folds != fold)[:, None], training.settings.seed)
             scores[folds == fold] = similarities(vectors, weights)[folds == fold] + biases
+            del weights  # Or two folds' would be in memory at once.
         rankings += map(_ranking, numbers.tolist(), truth.T, scores.T, [is_lone] * len(numbers))
     return rankings
 

@@ -50,6 +50,20 @@ def test_the_example_in_the_manual(capsys):
     assert "wheat" in capsys.readouterr().out
 
 
+def test_the_example_of_personal_verdicts():
+    page, names = (Path(__file__).parents[2] / "docs" / "imperfect-labels.md").read_text(), {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["model"].classify([names["later"]])[0].labels == []
+
+
+def test_the_worked_example():
+    model = Classifier()
+    model.learn([Document(text="wheat exports", labels=["grain"])])
+    [prediction] = model.classify([Document(text="wheat prices")], explain=True)
+    parts = {"sleeping-experts": -0.70 - 0.44, "linear": -0.77, "baseline": 0.6}
+    assert prediction.explanation["grain"].log_odds == pytest.approx(parts, abs=0.005)
+
+
 def test_the_example_in_the_docstring():
     assert doctest.testmod(expert_pool.classifier) == (0, 4)
 

@@ -15,7 +15,7 @@ from expert_pool.kernels.hash_table import hash_table
 from expert_pool.settings import MAX_LABELS
 
 _LAST_LONG_STRIDE = 1 << 17  # Slots. A small table grows eightfold, as each move costs more than its room.
-_FEWEST_RECLAIMED = 1 << 19  # Cells.
+_FEWEST_RECLAIMED = 1 << 20  # Cells.
 
 
 class Pool:

@@ -14,7 +14,7 @@ from expert_pool.kernels.compiler import tight_kernel
 OUTVOTED, UNVOTED, BACKED = -1, 0, 1  # What other teachers have said of the same sender.
 SURE = 0.4  # A refined prototype scores its label's documents about 1, and the others about -1.
 RELIEF = 0.25  # What a label that agrees with a sure verdict takes off the dissent.
-MOST_DISSENT_NEEDED, SHARE_NEEDED = 50, 1 / 8  # The share is of the examples that a label contradicts.
+MOST_DISSENT_NEEDED, SHARE_NEEDED = 40, 1 / 8  # The share is of the examples that a label contradicts.
 
 
 @tight_kernel
@@ -48,5 +48,3 @@ def find_disputes(
                 after = dissent[side, column] + (-RELIEF if agrees else weights[document])
                 dissent[side, column] = min(max(after, 0), 2 * needed)
                 disputed[document, column] = not agrees and votes[document] != BACKED and after < needed
-        for column in range(counts.shape[1] if votes[document] == OUTVOTED else 0):
-            disputed[document, column] = truth[document, column] != 0

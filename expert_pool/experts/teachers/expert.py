@@ -13,7 +13,7 @@ from expert_pool.examples.example import NEVER
 from expert_pool.examples.store import Lesson
 from expert_pool.examples.taxonomy import merged
 from expert_pool.examples.tracked import TrackedTable
-from expert_pool.examples.truth import Truth
+from expert_pool.examples.truth import NOT_JUDGED, Truth
 from expert_pool.experts.interface import Fitted, Floats, Lessons, OnlineExpert, Signal
 from expert_pool.experts.teachers.disputes import (
     BACKED,
@@ -101,10 +101,13 @@ class Teachers(OnlineExpert):
         for row in taught if any(teachers) else ():
             is_expected = bool(fitted and (fitted.signals[_MARGIN][row] * lessons.truth[row] >= 0).all())
             votes[row] = self._vote(items[row], is_expected)
-        if fitted and PRESETS[self.settings.preset].doubts_labels:
+        doubts = PRESETS[self.settings.preset].doubts_labels
+        if fitted and doubts:
             weights = np.zeros(len(items))
             weights[taught] = self._weights(teachers, reports)
             self._dispute(lessons.truth, fitted, votes, weights, disputed)
+        if doubts and OUTVOTED in votes:
+            disputed |= (votes == OUTVOTED)[:, None] & (lessons.truth != NOT_JUDGED)
         is_disputed = disputed.sum(1) > 0
         self._recent += zip(teachers, reports, is_disputed[taught].tolist(), strict=True)
         if not is_disputed.any():

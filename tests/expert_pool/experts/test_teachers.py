@@ -181,7 +181,7 @@ def test_disputes_agree_with_their_plain_twin(labels):
                     level[verdict] + (weight if sign != verdict else -disputes.RELIEF), 0, 20
                 )
             is_held = is_tested and sign != verdict and level[verdict] < 10 and vote != disputes.BACKED
-            expected.append(bool(is_held or (vote == disputes.OUTVOTED and sign)))
+            expected.append(is_held)
         assert found[:, label].tolist() == expected
         assert dissent[:, label] == pytest.approx([level[-1], level[1]])
 

@@ -98,7 +98,7 @@ def test_memory_levels_off_under_the_bound():
         assert model.pool.size_bytes < 1.05 * 2**20
         counts, lengths = model.pool.table.counts, model.pool.table.slots["length"]
         in_rows = sum(1 << (length - 1).bit_length() for length in lengths[lengths > 0].tolist())
-        assert counts[ARENA_END] == 1 + in_rows + counts[ABANDONED] < 1.3 * in_rows + 2**19
+        assert counts[ARENA_END] == 1 + in_rows + counts[ABANDONED] < 1.3 * in_rows + 2**20
 
 
 def test_a_lower_bound_holds_at_once():
