@@ -11,6 +11,7 @@ from worker.listeners.options import ListenerOptions
 from worker.listeners.spamd.markup import mark
 from worker.listeners.spamd.protocol import PONG, Request, SpamdError, Status, success_reply, verdict_reply
 from worker.listeners.spamd.report import write_report
+from worker.listeners.spamd.traffic import RecentTraffic
 from worker.listeners.spamd.verdict import Verdict, missing_examples, verdict_from
 
 _LABELS_OF_CLASS = {SPAM: [SPAM], HAM: []}
@@ -23,6 +24,7 @@ class Verbs:
     def __init__(self, service: AsyncService, options: ListenerOptions) -> None:
         self._service = service
         self._options = options
+        self._traffic = RecentTraffic()
 
     async def answer(self, request: Request) -> bytes:
         if request.verb == "PING":
@@ -50,7 +52,10 @@ class Verbs:
         )
         question = Question(all_scores=True, explain=request.verb.startswith("REPORT"), user=_user(request))
         [prediction] = await self._service.classify([document], question, len(request.body))
-        verdict = verdict_from(prediction, self._options.spamd_loss_ratio, missing)
+        verdict = verdict_from(
+            prediction, self._options.spamd_loss_ratio, missing, self._traffic.is_nearly_all_spam
+        )
+        self._traffic.checked(document.id)
         if not verdict.lacks:
             model.tagging.add(1, verdict.is_spam)
         return verdict
@@ -67,6 +72,7 @@ class Verbs:
         record: Record
         if "local" in to_set:
             record, done = replace(document, labels=_labels(request), correction=True), "DidSet: local"
+            self._traffic.told(document.id, bool(_labels(request)))
         else:
             record, done = Forget(id=document.id, source=document.source), "DidRemove: local"
         submitted = await self._service.submit([record], self._options.label_wait_seconds)

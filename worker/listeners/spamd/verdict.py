@@ -12,6 +12,7 @@ THRESHOLD = 5.0
 POINTS_PER_LOG_ODDS = 1 / math.log(2)  # One point doubles the odds.
 
 _WARMING_UP_CEILING = THRESHOLD - 0.1
+_EARLY_CAUTION = 3.5  # Times the usual odds, for a model that marks mail before it has warmed up.
 _NEAREST_TO_CERTAIN = 1e-15
 
 
@@ -48,11 +49,15 @@ def missing_examples(label_counts: Mapping[str, int], documents: int, minimum: i
     return f"the model lacks {' and '.join(lacking)}" if lacking else None
 
 
-def verdict_from(prediction: Prediction, loss_ratio: float, missing: str | None) -> Verdict:
-    lacks = missing or prediction.warming_up
+def verdict_from(
+    prediction: Prediction, loss_ratio: float, missing: str | None, is_flooded: bool = False
+) -> Verdict:
+    """`is_flooded` says that nearly all recent mail was reported spam, so good examples may never come."""
+    lacks = missing or (None if is_flooded else prediction.warming_up)
     probability = prediction.scores.get(SPAM)
     if probability is None:
         return Verdict(0.0, lacks)
-    points = points_for(probability, loss_ratio)
+    is_early = prediction.warming_up and not lacks
+    points = points_for(probability, loss_ratio / _EARLY_CAUTION if is_early else loss_ratio)
     explanation = (prediction.explanation or {}).get(SPAM)
     return Verdict(min(points, _WARMING_UP_CEILING) if lacks else points, lacks, explanation)
