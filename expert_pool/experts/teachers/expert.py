@@ -47,7 +47,7 @@ class Preference(Struct, array_like=True, gc=False):
 
 class TeachersState(Struct, array_like=True):
     recent: list[tuple[str, bool, bool]]  # The last labels: the teacher, if it was a report, and if disputed.
-    dissent: dict[int, tuple[float, float]]  # By label, where there is any.
+    dissent: dict[int, list[list[float]]]  # The levels of `find_disputes`, by label, where there are any.
 
 
 class _Preferences(TrackedTable[Preference]):
@@ -195,14 +195,12 @@ class Teachers(OnlineExpert):
         weights: NDArray[np.float64],
         disputed: NDArray[np.bool_],
     ) -> None:
-        columns, dissent = self.labels.columns, np.zeros(fitted.counts.shape)
+        columns, dissent = self.labels.columns, np.zeros((2, *fitted.counts.shape))
         for number in self._dissent.keys() & columns.keys():
-            dissent[:, columns[number]] = self._dissent[number]
+            dissent[..., columns[number]] = self._dissent[number]
         find_disputes(fitted.signals[_MARGIN], truth, votes, weights, fitted.counts, dissent, disputed)
-        kept = np.flatnonzero(dissent.any(0))
-        self._dissent = dict(
-            zip(self.labels.numbers[kept].tolist(), map(tuple, dissent.T[kept].tolist()), strict=True)
-        )
+        kept = np.flatnonzero(dissent.any((0, 1))).tolist()
+        self._dissent = {self.labels.numbers.item(column): dissent[..., column].tolist() for column in kept}
 
 
 def _sender(document: Text) -> bytes:

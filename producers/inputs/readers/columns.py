@@ -27,7 +27,10 @@ USUAL_NAMES = {
         "class_index",
         "target",
     ),
-    **{name: (name,) for name in ("source", "version", "add_labels", "remove_labels", "labeled_at")},
+    **{
+        name: (name,)
+        for name in ("source", "teacher", "version", "add_labels", "remove_labels", "labeled_at")
+    },
 }
 DATE_NAMES = (
     *("date", "published", "published_at", "pub_date", "publish_date", "publication_date", "date_published"),

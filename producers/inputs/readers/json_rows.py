@@ -104,6 +104,7 @@ class _Rows:
             "removelabels",
             "labeledat",
             "correction",
+            "teacher",
             "meta",
         }
         known |= {plain_name(name) for part, name in self._chosen.items() if part in ("id", "labels")}

@@ -1,6 +1,8 @@
 """Labels that are wrong, or a matter of taste."""
 
 import random
+from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -154,6 +156,24 @@ def test_undo_of_an_earlier_teacher_leaves_the_later_ones_label():
     assert ([one.name for one in model.teachers()], model.label_counts["a"]) == (["a"], 1)
 
 
+def test_a_young_model_resists_a_burst_that_it_is_only_partly_sure_of():
+    model = Classifier()
+    model.learn(mail(300))
+    model.retrain()
+    model.learn(flipped(mail(90, 2002)[::3], teacher="mallory"))
+    assert accuracy(model, mail(90, 5000)) > 0.95
+
+
+def test_a_label_given_in_place_of_a_sure_one_is_disputed_with_it():
+    model = Classifier()
+    model.learn(stories(600))
+    model.retrain()
+    model.learn([replace(story, labels=["sport"], teacher="mallory") for story in stories(75, 2002)[::3]])
+    for _ in range(2):
+        assert accuracy(model, stories(90, 5000)) > 0.95
+        model.retrain()
+
+
 @pytest.mark.parametrize("labels", [1, 3])
 def test_disputes_agree_with_their_plain_twin(labels):
     chance = np.random.default_rng(0)
@@ -162,28 +182,38 @@ def test_disputes_agree_with_their_plain_twin(labels):
         chance.integers(-1, 2, (400, labels), np.int8),
     )
     votes, weights = chance.choice([-1, 0, 0, 0, 1], 400), chance.choice([0, 0.2, 1], 400)
-    counts, dissent, found = (
+    counts, levels, found = (
         np.full((2, labels), 80, np.float32),
-        np.zeros((2, labels)),
+        np.zeros((2, 2, labels)),
         np.zeros((400, labels), np.bool_),
     )
-    disputes.find_disputes(margins, truth, votes, weights, counts, dissent, found)
+    disputes.find_disputes(margins, truth, votes, weights, counts, levels, found)
 
-    for label in range(labels):
-        level, expected = {1: 0, -1: 0}, []
-        for margin, sign, vote, weight in zip(
-            margins[:, label], truth[:, label], votes, weights, strict=True
-        ):
-            verdict = 1 if margin > disputes.SURE else -1 if margin < -disputes.SURE and labels == 1 else 0
-            is_tested = bool(verdict and sign and weight)
-            if is_tested:
-                level[verdict] = np.clip(
-                    level[verdict] + (weight if sign != verdict else -disputes.RELIEF), 0, 20
-                )
-            is_held = is_tested and sign != verdict and level[verdict] < 10 and vote != disputes.BACKED
-            expected.append(is_held)
-        assert found[:, label].tolist() == expected
-        assert dissent[:, label] == pytest.approx([level[-1], level[1]])
+    dissent, recent = Counter(), Counter()
+    for document in np.flatnonzero(weights):
+        expected = np.zeros(labels, np.bool_)
+        for label, verdict in product(np.flatnonzero(truth[document]), [-1, 1] if labels == 1 else [1]):
+            key, margin, differs = (
+                (label, verdict),
+                verdict * margins[document, label],
+                truth[document, label] != verdict,
+            )
+            is_sure, is_in_burst = (
+                margin > disputes.SURE,
+                recent[key] > disputes.BURST and margin > disputes.SURE_IN_A_BURST,
+            )
+            recent[key] = (disputes.BURST_FADING * recent[key] if recent[key] > 0.1 else 0) + (
+                differs and is_sure
+            )
+            if differs and (is_sure or is_in_burst):
+                dissent[key] = min(dissent[key] + weights[document], 20)
+                expected[label] = dissent[key] < 10 and votes[document] != disputes.BACKED
+            elif is_sure:
+                dissent[key] = max(dissent[key] - disputes.RELIEF, 0)
+        expected |= expected.any() & (truth[document] > 0) & (margins[document] < -disputes.SURE)
+        assert found[document].tolist() == expected.tolist()
+    assert levels[disputes.DISSENT, 1] == pytest.approx([dissent[label, 1] for label in range(labels)])
+    assert found.any() and not found[weights == 0].any()
 
 
 def test_preferences_and_replaced_labels_follow_a_merge():

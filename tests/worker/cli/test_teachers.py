@@ -45,6 +45,20 @@ def test_a_careless_teacher_is_named_has_verdicts_of_their_own_and_is_undone(cli
     assert "disagrees" not in cli("status").stdout
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("fix.jsonl", '{"id": "story-1", "source": "wire", "teacher": "alice", "labels": ["sport"]}\n'),
+        ("fix.csv", "id,source,Teacher,text,labels\nstory-1,wire,alice,A late goal,sport\n"),
+    ],
+)
+def test_a_file_may_name_the_teacher(cli, tmp_path, name, content):
+    cli("learn", records=ARCHIVE[:30])
+    (tmp_path / name).write_text(content)
+    cli("learn", tmp_path / name)
+    assert taught(cli) == {"alice": 1, "wire": 29}
+
+
 def test_undo_takes_only_the_period_and_says_when_nothing_matches(cli):
     cli("learn", records=ARCHIVE[:60])
     for story, at in zip(OIL, (1.2e9, 1.5e9, 1.8e9), strict=False):  # In 2008, 2017 and 2027.
