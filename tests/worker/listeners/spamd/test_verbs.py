@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.listening import read_to_end, spamd_request, tell_request, verdict_in
-from expert_pool import Forget, Outcome
+from expert_pool import Forget, Outcome, Prediction
 from tests.worker.listeners.scripted import GOOD, SPAM, served
-from worker.listeners.spamd.verdict import THRESHOLD, points_for
+from worker.listeners.spamd.traffic import RecentTraffic
+from worker.listeners.spamd.verdict import THRESHOLD, points_for, verdict_from
 
 OK = b"SPAMD/1.1 0 EX_OK\r\n"
 VERDICT = b"Spam: True ; 24.9 / 5.0\r\n"
@@ -63,6 +64,34 @@ def test_a_model_that_is_warming_up_marks_nothing_and_says_why(spamd, spam, lack
     reply = spamd.ask(spamd_request("REPORT", SPAM))
     assert verdict_in(reply) == (4.9, False)
     assert lacking in reply
+
+
+@pytest.mark.parametrize(
+    ("checked", "reported", "is_flooded"), [(19, 19, False), (20, 18, True), (20, 17, False)]
+)
+def test_a_flood_is_nearly_all_of_enough_checked_mail_reported_as_spam(checked, reported, is_flooded):
+    traffic = RecentTraffic()
+    for number in range(checked):
+        traffic.checked(str(number))
+        traffic.told(str(number), number < reported)
+        traffic.told(f"never checked {number}", True)
+    assert traffic.is_nearly_all_spam == is_flooded
+
+
+@pytest.mark.parametrize(
+    ("probability", "is_flooded", "missing", "is_spam"),
+    [
+        (0.99, True, None, True),
+        (0.98, True, None, False),
+        (0.99, False, None, False),
+        (0.99, True, "good", False),
+    ],
+)
+def test_in_a_flood_a_young_model_marks_only_what_it_is_very_sure_of(
+    probability, is_flooded, missing, is_spam
+):
+    young = Prediction("1", ["spam"], {"spam": probability}, model_version=0, warming_up="few examples")
+    assert verdict_from(young, 0.05, missing, is_flooded).is_spam == is_spam
 
 
 @pytest.mark.parametrize("verb", ["CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS"])
