@@ -32,6 +32,7 @@ class Combiner(NamedTuple):
     weights: Floats
     knees: tuple[float, float]  # The sums at which the bends begin.
     rivals: NDArray[np.int64]  # The columns that leads are measured against.
+    learners: NDArray[np.int64]  # The columns that the version has weights for.
     tagged_share: float = 1.0
 
 
@@ -58,7 +59,7 @@ def combine_and_learn(
         while len(rivals) and rivals[-1] >= label_counts[document]:
             rivals = rivals[:-1]
         _combine(combiner, rivals, signals, document, log_odds[document])
-        for column in rivals[: len(rivals) if len(truth) else 0]:
+        for column in combiner.learners[: len(combiner.learners) if len(truth) else 0]:
             sign = truth[document, column]
             if (sign != NOT_JUDGED) & (sign * log_odds[document, column] < SURE):
                 gradient = to_prior[len(signals), column]

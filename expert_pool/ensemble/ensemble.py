@@ -34,7 +34,10 @@ class Ensemble:
         self.experts, self.labels, self.version = experts, labels, version
         self._online = online = [expert for expert in experts if isinstance(expert, OnlineExpert)]
         self._places = labels.places_in(version.labels if version else labels.numbers[:0])
-        self._known = np.flatnonzero(self._places >= 0)  # The columns that the version knows.
+        self._known = np.flatnonzero(self._places >= 0)  # The columns that the version has examples of.
+        # The same two, with the labels that it knows only by name.
+        self._all_places = labels.places_in(version.labels_with_named) if version else self._places
+        self._weighed = np.flatnonzero(self._all_places >= 0)
         self._cuts: tuple[Decision, dict[LearnerName, Floats]] = (_USUAL, {})
         self._spans: list[tuple[Expert, slice]] = []
         self.signals: list[Signal] = []  # Each expert's, then the leads, then the baseline.
@@ -51,6 +54,8 @@ class Ensemble:
 
         prior = np.array([*self.prior_weights(online), 0, 0], np.float32)[:, None]
         weights, fit = prior.repeat(len(labels.numbers), 1), version.combiner if version else None
+        by_name = {one.name for expert in experts if expert.knows_names for one in expert.signals}
+        weights[:-2, self._weighed] = np.array([one.name in by_name for one in self.signals])[:, None]
         weights[:-2, self._known] = np.array(self.prior_weights(self.experts))[:, None]
         if version and fit:
             pairs = [fit.weights.get(signal.name, (0, 0)) for signal in self.signals]
@@ -61,7 +66,7 @@ class Ensemble:
         rivals = labels.hierarchy.narrowest(rivals)  # And no label competes with its own parents.
         self._combiner = combiner.Combiner(
             np.array(rows, combiner.ROW), weights, prior - weights, np.zeros(len(labels.numbers), np.float32),
-            weights.copy(), fit.knees if fit else (0.0, 0.0), rivals,
+            weights.copy(), fit.knees if fit else (0.0, 0.0), rivals, self._weighed,
             version.info.tagged_share if version else 1.0,
         )  # fmt: skip
         self._counts = np.zeros((2, len(labels.numbers)), np.float32)
@@ -71,22 +76,23 @@ class Ensemble:
         self._usual_cuts = self.cuts(_USUAL, "combined")
 
     def prior_weights(self, awake: Collection[Expert]) -> list[float]:
-        """By signal, before any fit. The `awake` experts that could decide alone have equal shares."""
+        """By signal, before any fit. The `awake` experts that could decide alone share the verdict."""
         deciding = [expert for expert in awake if any(signal.weight for signal in expert.signals)]
-        names = {BASELINE.name, *(signal.name for expert in deciding for signal in expert.signals)}
-        return [one.weight * (one.name.removesuffix(LEAD) in names) / len(deciding) for one in self.signals]
+        says = {BASELINE.name: 1.0} | {one.name: expert.say for expert in deciding for one in expert.signals}
+        total = sum(expert.say for expert in deciding)
+        return [one.weight * says.get(one.name.removesuffix(LEAD), 0) / total for one in self.signals]
 
     @property
     def shrinkage(self) -> Floats:
         """All that the combiner has learned since the version was fitted, by the version's column."""
         shrinkage = np.zeros(len(self.version.labels) if self.version else 0, np.float32)
-        shrinkage[self._places[self._known]] = self._combiner.shrinkage[self._known]
+        shrinkage[self._all_places[self._weighed]] = self._combiner.shrinkage[self._weighed]
         return shrinkage
 
     def shrink(self, trained_at: float, shrinkage: Floats) -> None:
         """It counts only for its own version, which a follower may get before it or after."""
         state, is_ours = self._combiner, self.version and self.version.info.trained_at == trained_at
-        state.shrinkage[self._known] = shrinkage[self._places[self._known]] if is_ours else 0
+        state.shrinkage[self._weighed] = shrinkage[self._all_places[self._weighed]] if is_ours else 0
         state.weights[:] = state.fitted + state.shrinkage * state.to_prior
 
     def score(self, features: Features) -> Scored:
@@ -109,7 +115,7 @@ class Ensemble:
         for learner, (_, rows) in zip(self._online, self._spans, strict=False):
             learner.learn(screened, signals[rows])
         # The experts have seen a relabelled or replayed document before, so it is no fair test of them.
-        fair = screened.truth * lessons.is_new[:, None] if len(self._known) else lessons.truth[:0]
+        fair = screened.truth * lessons.is_new[:, None] if len(self._weighed) else lessons.truth[:0]
         label_counts = np.array([lesson.label_count for lesson in lessons.items], np.int64)
         combiner.combine_and_learn(self._combiner, signals, log_odds, label_counts, fair)
         wrong = ((log_odds > self._usual_cuts) != (lessons.truth == YES)) & (lessons.truth != NOT_JUDGED)
@@ -155,7 +161,8 @@ class Ensemble:
                 if lead_of >= 0:  # A lead moves with its own signal.
                     weights[lead_of] += weights[row]
         for expert, rows in self._spans:
-            if learner in ("combined", expert.name) and (expert in self._online or self._places[column] >= 0):
+            places = self._all_places if expert.knows_names else self._places
+            if learner in ("combined", expert.name) and (expert in self._online or places[column] >= 0):
                 expert.explain(features, document, column, weights[rows], why)
         return why
 

@@ -8,6 +8,8 @@ from expert_pool.examples.taxonomy import Labels
 from expert_pool.settings import Decision
 
 USUAL = 0.4  # For the combined verdict, until there are held-out documents to learn one from.
+# Names alone reach an F1 of about 0.4, and the best cut is half of that.
+FOR_NAMES_ALONE = Calibration(0.2, np.zeros(0, np.int64), np.zeros(0, np.float32), np.zeros(0, np.bool_))
 _CASES_TO_TRUST = 10  # With fewer held-out verdicts than this, the probabilities count for more.
 
 

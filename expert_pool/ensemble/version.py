@@ -35,13 +35,23 @@ class ModelVersion(Struct, frozen=True):
     experts: dict[str, Any]  # Each one's state.
     combiner: CombinerFit | None = None  # Both are None where there were too few documents to hold any out.
     calibration: Calibration | None = None
+    named: list[int] = []  # The fitted columns' numbers again, with those known only by name. Or else empty.
+    asleep: list[str] = []  # Experts that added too little to be worth their time.
 
     def numbered(self, number: int) -> "ModelVersion":
         return msgspec.structs.replace(self, info=msgspec.structs.replace(self.info, number=number))
 
     def batch_experts(self) -> list[BatchExpert]:
         kinds = [kind for kind in EXPERTS if issubclass(kind, BatchExpert) and kind.name in self.experts]
-        return [kind(self.experts[kind.name], self.labels) for kind in kinds if len(self.labels)]
+        return [
+            kind(self.experts[kind.name], self.labels_with_named if kind.knows_names else self.labels)
+            for kind in kinds
+            if len(self.labels) and kind.name not in self.asleep
+        ]
+
+    @property
+    def labels_with_named(self) -> NDArray[np.int64]:
+        return np.array(self.named, np.int64) if self.named else self.labels
 
     def to_bytes(self) -> bytes:
         return encode(self)

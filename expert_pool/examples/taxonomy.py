@@ -27,6 +27,7 @@ class Labels:
         self.numbers = np.fromiter(by_number, np.int64)
         self.names = np.array([label.name for label in by_number.values()], object)
         self.since = np.array([label.since for label in by_number.values()], np.int64)
+        self.is_declared = np.array([label.is_declared for label in by_number.values()], np.bool_)
         self.texts: list[str] = self.names.tolist()  # Each one's name, synonyms and description.
         self.codes: dict[str, str] = {}  # By name, for those that have one.
         parents: dict[int, list[int]] = {}

@@ -59,6 +59,8 @@ class Expert(ABC):
     signals: ClassVar[tuple[Signal, ...]]
     state_type: ClassVar[Any] = None  # Anything that msgspec encodes, and numpy arrays.
     threshold_alone: ClassVar[float] = 0.5
+    knows_names: ClassVar[bool] = False  # Whether it can decide on a label that has no examples yet.
+    say: float = 1.0  # Its share of the verdict before any fit, beside the others that could decide alone.
 
     def use_labels(self, labels: Labels) -> None:
         """From now on, these are the columns."""
@@ -132,7 +134,7 @@ class BatchExpert(Expert):
     @staticmethod
     @abstractmethod
     def fit(training: TrainingSet, folds: Sequence[Fold]) -> Iterator[Any]:
-        """A state for each fold."""
+        """A state for each fold, or None if the expert takes no part."""
 
 
 def strongest_phrases(

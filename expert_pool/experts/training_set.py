@@ -1,7 +1,7 @@
 """What the batch experts are fitted on."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,14 @@ class Fold(NamedTuple):
     use: NDArray[np.bool_]  # The examples to learn from. The fold that uses all of them is published.
     is_trained: NDArray[np.bool_]  # By label: whether they have both a yes and a no for it.
     log_priors: NDArray[np.float32]  # By label.
+    is_named: NDArray[np.bool_]  # By label: whether it was declared, and they have no yes for it.
 
 
 class TrainingSet:
-    def __init__(self, examples: Sequence[Example], labels: Labels, settings: ModelSettings) -> None:
+    def __init__(
+        self, examples: Sequence[Example], labels: Labels, settings: ModelSettings, background: Any = None
+    ) -> None:
+        self.background = background  # What the meaning expert keeps of unlabelled documents.
         self.examples, self.labels, self.settings = examples, labels, settings
         matrix = TermMatrix.of(examples, settings)
         self.matrix = matrix.with_terms(matrix.is_word | (matrix.frequencies() > 1))
@@ -34,9 +38,15 @@ class TrainingSet:
 
     def fold(self, use: NDArray[np.bool_]) -> Fold:
         yes, no = np.zeros((2, len(self.labels.numbers)), np.float32)
-        for columns, truth in self.truth(Fold(use, np.ones(len(yes), np.bool_), yes)):
+        every = np.ones(len(yes), np.bool_)
+        for columns, truth in self.truth(Fold(use, every, yes, ~every)):
             yes[columns], no[columns] = (truth == YES).sum(0), (truth == NO).sum(0)
-        return Fold(use, (yes > 0) & (no > 0), np.log((yes + 0.5) / (yes + no + 1)))
+        return Fold(
+            use,
+            (yes > 0) & (no > 0),
+            np.log((yes + 0.5) / (yes + no + 1)),
+            (yes == 0) & self.labels.is_declared,
+        )
 
     def truth(self, fold: Fold) -> Iterator[tuple[slice, Truth]]:
         """A block of labels at a time. Whatever the fold leaves out is not judged."""

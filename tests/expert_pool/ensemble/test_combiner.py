@@ -40,8 +40,16 @@ def test_the_combiner_agrees_with_its_plain_twin(rivals, learns, share):
     fitted, to_prior = chance.normal(size=(2, 7, 5)).astype(np.float32)
     truth, label_counts = chance.integers(-1, 2, (200, 5), np.int8), np.sort(chance.integers(1, 6, 200))
     state = Combiner(
-        ROWS, fitted, to_prior, np.zeros(5, np.float32), fitted.copy(), KNEES, np.array(rivals), share
+        ROWS,
+        fitted,
+        to_prior,
+        np.zeros(5, np.float32),
+        fitted.copy(),
+        KNEES,
+        *np.array([rivals, rivals]),
+        share,
     )
+    truth *= np.arange(5) < label_counts[:, None]  # A label that came later is not judged.
     found = np.empty((200, 5), np.float32)
     if learns:
         combiner.combine_and_learn(state, signals.copy(), found, label_counts, truth)
