@@ -11,3 +11,7 @@ class InvalidRecordError(ExpertPoolError, ValueError):
 
 class UnavailableError(ExpertPoolError):
     """A store or broker cannot do the job just now. Trying again later may work."""
+
+
+class EncoderError(ExpertPoolError):
+    """This machine lacks the source of meaning that a model names."""

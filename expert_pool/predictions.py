@@ -21,6 +21,7 @@ class Explanation(Struct, omit_defaults=True):
     rules: list[Evidence]
     prototype_terms: list[Evidence]
     implied_by: str | None = None  # The narrower label that it has its score from, and this explanation.
+    related_words: list[Evidence] = []  # Near the label in meaning, whether or not an example had them.
 
 
 class Prediction(Struct, omit_defaults=True):

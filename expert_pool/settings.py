@@ -11,6 +11,7 @@ from expert_pool.presets import PRESETS
 LearnerName = Literal["combined", "sleeping-experts", "ripper", "rocchio"]
 LEARNERS: tuple[LearnerName, ...] = get_args(LearnerName)
 PresetName = Literal["default", "paper"]
+TABLE, NO_ENCODER = "wordllama", "none"  # The encoders that need no extra.
 MAX_LABELS = 65_535  # A phrase counts its labels in 16 bits.
 
 
@@ -39,17 +40,25 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
     training_loss_ratio: float = 1.0  # The cost of a miss, in false alarms, for RIPPER and Rocchio.
     negative_tests: bool = False
     seed: int = 0
+    encoder: str = TABLE  # Or the name or folder of a sentence encoder.
 
     def __post_init__(self) -> None:
         _require(self.preset in PRESETS, "preset", " or ".join(PRESETS), self.preset)
         _require(1 <= self.phrase_words <= 4, "phrase_words", "from 1 to 4", self.phrase_words)
         _require(0 < self.beta < 1, "beta", "between 0 and 1", self.beta)
         _require(self.max_labels <= MAX_LABELS, "max_labels", f"at most {MAX_LABELS}", self.max_labels)
+        _require(bool(self.encoder), "encoder", f"{TABLE}, {NO_ENCODER}, a name or a folder", self.encoder)
+        if self.preset == "paper":
+            _require(self.encoder in (TABLE, NO_ENCODER), "the paper's encoder", NO_ENCODER, self.encoder)
         for name in ("rocchio_gamma", "seed"):
             _require(getattr(self, name) >= 0, name, "zero or more", getattr(self, name))
         for name in _POSITIVE_SETTINGS:
             value = getattr(self, name)
             _require(value is None or 0 < value < math.inf, name, "above zero", value)
+
+    @property
+    def uses_meaning(self) -> bool:
+        return self.preset != "paper" and self.encoder != NO_ENCODER
 
     @classmethod
     def of_preset(cls, preset: PresetName = "default", **overrides: Any) -> "ModelSettings":

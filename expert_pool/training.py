@@ -23,9 +23,11 @@ from expert_pool.ensemble.version import Calibration, CombinerFit, ModelVersion
 from expert_pool.examples.example import Example
 from expert_pool.examples.truth import NOT_JUDGED, YES, SparseTruth
 from expert_pool.experts.interface import BatchExpert, Floats, Signal
+from expert_pool.experts.meaning.expert import Meaning, background_in
+from expert_pool.experts.meaning.space import Background
 from expert_pool.experts.online import new_online_experts, relearn
 from expert_pool.experts.registry import EXPERTS
-from expert_pool.experts.training_set import TrainingSet
+from expert_pool.experts.training_set import Fold, TrainingSet
 from expert_pool.features.featurizer import Featurizer
 from expert_pool.model import Model
 from expert_pool.presets import PRESETS
@@ -37,6 +39,8 @@ _ENOUGH_HELD_OUT = 3500
 _CANDIDATES = 12  # Of a document's labels, the likeliest. The rest would only slow the fit.
 _LEAST_KEPT = 0.02  # Held-out verdicts under this probability bear on no target precision.
 _CLEARLY_WORSE_F1, _CLEARLY_WORSE_T = 0.05, 3.0
+# From this many documents, meaning must save this share of the held-out log loss, and this much a document.
+_GROWN, _LEAST_SHARE_SAVED, _LEAST_SAVED = 2000, 0.03, 0.005
 _UNPUBLISHED = VersionInfo(trained_at=-1, seconds=0, documents=0, revision=0, labels=0, rules=0)
 
 
@@ -48,11 +52,16 @@ class Cases(NamedTuple):
     signals: Floats
     log_priors: Floats
     applies: NDArray[np.bool_]
+    is_trained: NDArray[np.bool_]  # Or else the label had only its name to go by.
 
 
-def train(model: Model, without: Collection[str] = ()) -> ModelVersion:
-    """From the model's window alone, which is left as it is. `without` names signals to leave out."""
-    return _Trainer(model, without).train()
+def train(model: Model, without: Collection[str] = (), background: Background | None = None) -> ModelVersion:
+    """From the model's window alone, which is left as it is. `without` names signals to leave out.
+
+    With no `background`, the live version's is kept.
+    """
+    background = background or (background_in(model.version.experts) if model.version else None)
+    return _Trainer(model, without).train(background if model.settings.uses_meaning else None)
 
 
 class _Trainer:
@@ -71,18 +80,22 @@ class _Trainer:
         self._positives = np.zeros(len(self._examples), np.int64)
         self._live_counts = np.full((2, len(self._examples)), -1)
 
-    def train(self) -> ModelVersion:
+    def train(self, background: Background | None) -> ModelVersion:
         started, count = time.perf_counter(), len(self._examples)
         size = min(math.ceil(count / _SLICES), _ENOUGH_HELD_OUT)
         starts = range(0, min(count, _ENOUGH_HELD_OUT), size) if count >= 2 * _SLICES else range(0)
         masks = [np.arange(count) // size != start // size for start in starts]
-        *drafts, whole = self._fit_batch_experts([*masks, np.ones(count, np.bool_)])
+        *drafts, whole = self._fit_batch_experts([*masks, np.ones(count, np.bool_)], background)
         parts = [*chain.from_iterable(map(self._held_out, masks, drafts))]
         fit, calibration, heldout_f1, comparison = None, None, None, None
-        if any(len(cases.documents) for cases in parts):
+        if any(cases.is_trained.any() for cases in parts):
             cases = Cases(*map(np.concatenate, zip(*parts, strict=True)))
+            if not (whole.named or self._needs_meaning(cases)):
+                whole, self._without = replace(whole, asleep=[Meaning.name]), {*self._without, Meaning.name}
             fit, calibration, counts = self._calibrate(cases)
             heldout_f1, comparison = _f1(counts, self._positives), self._compare(counts)
+        elif whole.named and whole.labels.max() < 0:
+            calibration = thresholds.FOR_NAMES_ALONE
         info = VersionInfo(
             trained_at=time.time(),
             seconds=time.perf_counter() - started,
@@ -95,26 +108,38 @@ class _Trainer:
             ignored_fields=self._ignored,
             set_aside=self._cleaned.set_aside,
             tagged_share=self._cleaned.tagged_share,
+            background=background.documents if background else 0,
+            background_at=background.studied_at if background else 0,
+            label_edits=self._state.taxonomy.edits,
         )
-        return ModelVersion(info, whole.labels, whole.log_priors, whole.experts, fit, calibration)
+        return replace(whole, info=info, combiner=fit, calibration=calibration)
 
-    def _fit_batch_experts(self, masks: list[NDArray[np.bool_]]) -> list[ModelVersion]:
+    def _fit_batch_experts(
+        self, masks: list[NDArray[np.bool_]], background: Background | None
+    ) -> list[ModelVersion]:
         """One expert after another, so that their working memory is never added up."""
-        training = TrainingSet(self._examples, self._labels, self._settings)
+        training = TrainingSet(self._examples, self._labels, self._settings, background)
         if self._doubts:
             self._cleaned = clean_labels(training)
             self._examples = self._cleaned.examples
             training.relabel(self._examples)
         folds = [training.fold(use) for use in masks]
-        numbers = [np.where(fold.is_trained, self._labels.numbers, -1) for fold in folds]
-        drafts = [
-            ModelVersion(_UNPUBLISHED, numbers[at], fold.log_priors, {}) for at, fold in enumerate(folds)
-        ]
+        drafts = list(map(self._draft, folds))
         for kind in EXPERTS:
             if issubclass(kind, BatchExpert):
                 for draft, state in zip(drafts, kind.fit(training, folds), strict=True):
-                    draft.experts[kind.name] = state
+                    if state is not None:
+                        draft.experts[kind.name] = state
+        meaning = drafts[-1].experts.get(Meaning.name)
+        if meaning and not (meaning.is_suited or drafts[-1].named):
+            return [replace(draft, named=[], asleep=[Meaning.name]) for draft in drafts]
         return drafts
+
+    def _draft(self, fold: Fold) -> ModelVersion:
+        trained = np.where(fold.is_trained, self._labels.numbers, -1)
+        known = np.where(fold.is_named, self._labels.numbers, trained)
+        named = known.tolist() if self._settings.uses_meaning and fold.is_named.any() else []
+        return ModelVersion(_UNPUBLISHED, trained, fold.log_priors, {}, named=named)
 
     def _held_out(self, use: NDArray[np.bool_], draft: ModelVersion) -> list[Cases]:
         labels, online = self._labels, list(new_online_experts(self._settings).values())
@@ -128,27 +153,44 @@ class _Trainer:
         for part, features in self._featurizer.batches(examples):
             truth, (_, signals, promise) = SparseTruth(examples[part], labels).dense(), ours.score(features)
             self._positives[held[part]] = (truth == YES).sum(1)
-            usable = (truth != NOT_JUDGED) & (draft.labels >= 0)
+            usable = (truth != NOT_JUDGED) & (draft.labels_with_named >= 0)
             if len(labels.numbers) > _CANDIDATES:
                 promise[~usable] = -np.inf
                 usable &= promise > np.partition(promise, -_CANDIDATES - 1)[:, -_CANDIDATES - 1, None]
             rows, columns = usable.nonzero()
             values = np.column_stack([signals[:, rows, columns].T, np.ones(len(rows), np.float32)])
             found = labels.numbers[columns], values, draft.log_priors[columns], truth[usable] == YES
-            parts.append(Cases(held[part][rows], *found))
+            parts.append(Cases(held[part][rows], *found, draft.labels[columns] >= 0))
             if live:
                 given = (live.score(features).log_odds > live.cuts(usual, "combined")) & (truth != NOT_JUDGED)
                 self._live_counts[:, held[part]] = given.sum(1), (given & (truth == YES)).sum(1)
         return parts
 
+    def _fit(self, cases: Cases, without: Collection[str]) -> tuple[CombinerFit, fitting.Doubles]:
+        """Also returns each case's log-odds, which are meaning's own where the label had no examples."""
+        names = [signal.name.removesuffix(LEAD) for signal in self._priors]
+        weighed = [one.role == "weighed" and names[at] not in without for at, one in enumerate(self._priors)]
+        priors, at = list(compress(self._priors, weighed)), cases.is_trained
+        log_odds = cases.signals[:, [name == Meaning.name for name in names]].sum(1, np.float64)
+        values = cases.signals[at][:, weighed]
+        fit, log_odds[at] = fitting.fit(priors, values, cases.log_priors[at], cases.applies[at])
+        return fit, log_odds
+
+    def _needs_meaning(self, cases: Cases) -> bool:
+        """It slows classifying, and a grown model has often learned all that it could add."""
+        if len(self._examples) < _GROWN or all(one.name != Meaning.name for one in self._priors):
+            return True
+        signs = np.where(cases.applies, 1, -1)
+        with_it, without_it = (
+            np.logaddexp(0, -signs * self._fit(cases, without)[1]) @ cases.is_trained
+            for without in (self._without, {*self._without, Meaning.name})
+        )
+        least = max(_LEAST_SHARE_SAVED * without_it, _LEAST_SAVED * len(np.unique(cases.documents)))
+        return bool(without_it - with_it > least)
+
     def _calibrate(self, cases: Cases) -> tuple[CombinerFit, Calibration, NDArray[np.int64]]:
         """Also returns the labels that it gives each document, and the right ones."""
-        names = [signal.name.removesuffix(LEAD) for signal in self._priors]
-        weighed = [
-            one.role == "weighed" and names[at] not in self._without for at, one in enumerate(self._priors)
-        ]
-        priors = list(compress(self._priors, weighed))
-        fit, log_odds = fitting.fit(priors, cases.signals[:, weighed], cases.log_priors, cases.applies)
+        fit, log_odds = self._fit(cases, self._without)
         probabilities = sigmoid(log_odds).astype(np.float32)
         order = (-probabilities).argsort(kind="stable")
         threshold = thresholds.best_for_f1(cases.applies[order], int(self._positives.sum()))

@@ -25,3 +25,6 @@ class VersionInfo(Struct, frozen=True, kw_only=True):
     ignored_fields: list[str] = []  # They give the label away in the examples, and so are not read.
     set_aside: int = 0  # Labels that the other examples contradict.
     tagged_share: float = 1.0  # Of the labels that apply, those that the examples seem to have.
+    background: int = 0  # The unlabelled documents that its vectors were learned from,
+    background_at: float = 0.0  # and when.
+    label_edits: int = 0  # How many times the model's labels had changed.

@@ -2,6 +2,7 @@
 
 from expert_pool.experts.corrections.expert import Corrections
 from expert_pool.experts.interface import Expert
+from expert_pool.experts.meaning.expert import Meaning
 from expert_pool.experts.phrases.expert import SleepingExperts
 from expert_pool.experts.ripper.expert import Ripper
 from expert_pool.experts.rocchio.expert import Rocchio
@@ -11,6 +12,7 @@ EXPERTS: list[type[Expert]] = [
     SleepingExperts,
     Rocchio,
     Ripper,
+    Meaning,
     Corrections,
     Teachers,
 ]

@@ -85,6 +85,7 @@ def reasons(explanation: Explanation) -> Iterator[tuple[str, str]]:
         "against": explanation.phrases_against,
         "rules": explanation.rules,
         "prototype": explanation.prototype_terms,
+        "meaning": explanation.related_words,
     }
     if explanation.implied_by:
         yield "implied by", explanation.implied_by

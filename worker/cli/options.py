@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from expert_pool.settings import LEARNERS, Decision, ModelSettings, PresetName
+from expert_pool.settings import LEARNERS, NO_ENCODER, TABLE, Decision, ModelSettings, PresetName
 from producers.topics.kafka_options import COMPRESSIONS, SASL_MECHANISMS, SECURITY_PROTOCOLS, KafkaOptions
 from worker.settings import Settings
 
@@ -97,6 +97,10 @@ LEARNING: Options = {
     "training_loss_ratio": _option("The cost of a miss when training RIPPER and Rocchio.", type=float),
     "negative_tests": _option("Let rules test that a word is absent.", is_flag=True),
     "seed": _option("Decides the order of `learn` and every random choice in retraining.", type=int),
+    "encoder": _option(
+        "The source of meaning: wordllama, none, or a sentence encoder from Hugging Face or a folder.",
+        metavar="NAME_OR_FOLDER",
+    ),
 }
 WORKER: Options = {
     "review": _option("Also write unsure documents to the review topic.", is_flag=True),
@@ -154,6 +158,8 @@ def _gather(values: dict[str, Any]) -> Settings:
     overrides = {name: given.pop(name) for name in ModelSettings.__struct_fields__ if name in given}
     if overrides.get("pool_megabytes") == 0:
         overrides["pool_megabytes"] = None
+    if overrides.get("encoder", TABLE) not in (TABLE, NO_ENCODER, ""):
+        overrides["encoder"] = _usable_encoder(overrides["encoder"])
     loss_ratios = _by_label("--loss-ratio", given.pop("loss_ratio", ()))
     precisions = _by_label("--target-precision", given.pop("target_precision", ()))
     decision = Decision(
@@ -165,6 +171,15 @@ def _gather(values: dict[str, Any]) -> Settings:
     )
     kafka = {name.removeprefix("kafka_"): given.pop(name) for name in KAFKA if name in given}
     return Settings(**given, kafka_options=kafka, decision=decision, model_overrides=overrides)
+
+
+def _usable_encoder(name: str) -> str:
+    """Tried before it is stored with the model, where every worker would stop at it."""
+    from expert_pool.experts.meaning.space import load_encoder
+
+    name = str(Path(name).resolve()) if Path(name).is_dir() else name
+    load_encoder(name)
+    return name
 
 
 def _by_label(option: str, texts: tuple[str, ...]) -> dict[str, float]:
