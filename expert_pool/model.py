@@ -18,6 +18,7 @@ from expert_pool.ensemble.version import ModelVersion, decode, encode, typed_sta
 from expert_pool.errors import ExpertPoolError
 from expert_pool.examples.editing import LabelEditor
 from expert_pool.examples.store import Examples, ExamplesState, Lesson
+from expert_pool.examples.taxonomy import Label
 from expert_pool.examples.teachers import Teacher, teachers_of
 from expert_pool.examples.tracked import TrackedTable
 from expert_pool.experts.interface import BatchExpert, Floats
@@ -230,19 +231,26 @@ class Model:
             return "no labelled documents yet"
         for label in labels:
             if 0 < label.count < documents:
-                if documents < WARM_DOCUMENTS:
-                    return f"only {documents} labelled documents so far"
-                # A lone label has no rivals to be measured against, and so needs plenty of both kinds.
-                count, kind = min((label.count, "with"), (documents - label.count, "without"))
-                is_lacking = len(labels) == 1 and count < WARM_EXAMPLES_OF_A_KIND
-                return (
-                    f"only {count} of {WARM_EXAMPLES_OF_A_KIND} examples {kind} the label {label.name!r}"
-                    if is_lacking
-                    else None
-                )
+                return self._lack_of_examples(label)
         if everywhere := [label.name for label in labels if label.count]:
             return f"no examples without the label {everywhere[0]!r} yet"
         return "no examples with a label yet"
+
+    def _lack_of_examples(self, label: Label) -> str | None:
+        """`label` has examples of both kinds."""
+        documents, labels = self.documents_learned, self.examples.state.taxonomy.labels.values()
+        if documents < WARM_DOCUMENTS:
+            return f"only {documents} labelled documents so far"
+        if len(labels) == 1:  # It has no rivals to be measured against, and so needs plenty of both kinds.
+            count, kind = min((label.count, "with"), (documents - label.count, "without"))
+            if count < WARM_EXAMPLES_OF_A_KIND:
+                return f"only {count} of {WARM_EXAMPLES_OF_A_KIND} examples {kind} the label {label.name!r}"
+        elif documents < 2 * WARM_DOCUMENTS * len(labels):
+            # The examples so far show how often the next document will have a little-known label.
+            counts = [one.count for one in labels]
+            if 2 * sum(count for count in counts if count < WARM_DOCUMENTS) > sum(counts):
+                return f"most labels have fewer than {WARM_DOCUMENTS} examples"
+        return None
 
     @property
     def unmet_target(self) -> str | None:
