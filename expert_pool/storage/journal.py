@@ -163,4 +163,5 @@ def _summarize(model: "Model") -> Summary:
         outcomes=dict(model.outcomes),
         warming_up=model.warming_up,
         dissenters=model.dissenters,
+        label_edits=model.examples.state.taxonomy.edits,
     )

@@ -66,6 +66,7 @@ class Summary(Struct, frozen=True):
     outcomes: dict[str, int] = {}
     warming_up: str | None = None
     dissenters: dict[str, int] = {}
+    label_edits: int = 0
 
 
 class Head(Struct, frozen=True, kw_only=True):
@@ -86,6 +87,10 @@ class Head(Struct, frozen=True, kw_only=True):
     @property
     def format(self) -> int:
         return 1 if RENAMED_TABLES.keys() & self.rows else FORMAT
+
+    @property
+    def uses_meaning(self) -> bool:
+        return self.settings is not None and self.settings.uses_meaning
 
 
 class Page(Struct, array_like=True):

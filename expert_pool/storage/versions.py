@@ -70,11 +70,13 @@ def drop_versions_before(store: Store, revision: int) -> Catalog:
 
 
 def changes_untrained(head: Head, catalog: Catalog) -> int:
-    """New settings count as one change."""
+    """New settings count as one change, and so do new labels or names, as meaning reads them."""
+    read_edits = max((entry.info.label_edits for entry in catalog.entries), default=0)
+    has_new_names = head.uses_meaning and head.summary.label_edits > read_edits
     if not catalog.entries:
-        return head.summary.revision
+        return head.summary.revision or int(has_new_names)
     changes = head.summary.revision - max(entry.revision for entry in catalog.entries)
-    return changes + (head.settings != catalog.entries[-1].settings)
+    return (changes or has_new_names) + (head.settings != catalog.entries[-1].settings)
 
 
 def read_version(store: Store, entry: Entry) -> "ModelVersion":

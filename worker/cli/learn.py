@@ -8,6 +8,7 @@ import click
 
 from expert_pool.errors import ExpertPoolError
 from expert_pool.records import Document, Outcome, Record
+from worker.cli.background import background_option, read_background
 from worker.cli.batching import batches
 from worker.cli.inputs import Inputs, input_options
 from worker.cli.options import LEARNING, with_settings
@@ -19,9 +20,12 @@ from worker.settings import Settings
 @click.command()
 @click.argument("paths", nargs=-1)
 @click.option("--keep-order", is_flag=True, help="Learn every record in the order given, as `send` would.")
+@background_option
 @input_options
 @with_settings(LEARNING)
-def learn(paths: tuple[str, ...], keep_order: bool, inputs: Inputs, settings: Settings) -> None:
+def learn(
+    paths: tuple[str, ...], keep_order: bool, background: tuple[str, ...], inputs: Inputs, settings: Settings
+) -> None:
     """Learn labelled documents, retrain, and store the model.
 
     Only the newest revision of each document is learned. Recent documents count more: by their dates,
@@ -33,20 +37,24 @@ def learn(paths: tuple[str, ...], keep_order: bool, inputs: Inputs, settings: Se
     from worker.cli.ordering import Ordered
     from worker.connections import Connections
 
-    labeled = _Labeled(inputs.records(paths) if keep_order else inputs.dated_records(paths))
+    read = inputs.records if keep_order else inputs.dated_records
+    labeled = _Labeled(read(paths) if paths or not background else ())
     with Connections(settings) as connections:
-        seed = settings.model_settings(read_root(connections.store)[0].settings).seed
-        ordered = None if keep_order else Ordered(labeled, seed)
+        learning = settings.model_settings(read_root(connections.store)[0].settings)
+        unlabeled = read_background(background, inputs, learning)
+        ordered = None if keep_order else Ordered(labeled, learning.seed)
         for what in ordered.notes if ordered else ():
             inputs.report.note(what, 0)
         with Delivery(connections) as delivery:
             for batch in batches(_with_bar(ordered, ordered.count) if ordered else labeled):
                 delivery.send(batch)
+            if unlabeled:  # Makes the model if it is new, and stores the options.
+                delivery.send([])
         if delivery.outcomes:
             counts = delivery.outcomes | {"superseded": ordered.superseded if ordered else 0}
             note(f"{describe_outcomes(counts)}: {settings.location}")
         with _while_retraining():
-            retrain_after(delivery)
+            retrain_after(delivery, unlabeled)
     inputs.finish()
     if labeled.skipped:
         advice = "name their column with --labels-field, or give --label or --negative"

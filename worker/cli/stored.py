@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from expert_pool.errors import ExpertPoolError
-from expert_pool.records import DeclareLabel, DefineLabel, Record
+from expert_pool.records import DeclareLabel, DefineLabel, Document, Record
 from worker.cli.batching import batches
 from worker.cli.findings import findings
 from worker.cli.output import note
@@ -60,10 +60,10 @@ def change_model(settings: Settings, records: Sequence[Record]) -> "Delivery":
     return delivery
 
 
-def retrain_after(delivery: "Delivery") -> None:
+def retrain_after(delivery: "Delivery", unlabeled: Sequence[Document] = ()) -> None:
     from worker.roles.trainer import retrain_if_stale
 
-    if catalog := retrain_if_stale(delivery.store):
+    if catalog := retrain_if_stale(delivery.store, unlabeled):
         note_newest(catalog)
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from expert_pool.errors import EncoderError
 from expert_pool.records import Document, Outcome, Record
 from expert_pool.storage import layout
 from expert_pool.storage.journal import Journal
@@ -252,5 +253,9 @@ class Learner:
         live = catalog.find(catalog.live)
         # A retrain that outlived the store can publish a version which is ahead of the rebuilt model.
         if live and live != self._live and live.revision <= self.model.revision:
-            self.model.use(read_version(self._connections.store, live))
+            try:
+                self.model.use(read_version(self._connections.store, live))
+            except EncoderError:  # Unless the model has just been given another, and a retrain is due.
+                if live.settings and live.settings.encoder == self.model.settings.encoder:
+                    raise
             self._live = live

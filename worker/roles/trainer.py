@@ -7,9 +7,12 @@ import signal
 import threading
 import time
 import traceback
+from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from expert_pool.errors import ExpertPoolError, UnavailableError
+from expert_pool.errors import EncoderError, ExpertPoolError, UnavailableError
+from expert_pool.records import Document
 from expert_pool.storage import layout
 from expert_pool.storage.layout import Catalog, Head
 from expert_pool.storage.lease import TRAINER, Lease
@@ -18,6 +21,7 @@ from expert_pool.storage.store import Store
 from expert_pool.storage.versions import changes_untrained, describe_newest, publish, read_version
 from worker.connections import Connections
 from worker.monitoring.health import health
+from worker.roles.sampling import TopicWatch, sample_topic, with_newest_background
 from worker.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -37,15 +41,19 @@ def run_trainer(connections: Connections, stopping: threading.Event) -> None:
             health.turned(TRAINER)
             if stopping.wait(_POLL_SECONDS):
                 return
+        watch = TopicWatch(connections)
         while not stopping.wait(_POLL_SECONDS):
             health.turned(TRAINER)
             lease.check()
-            if is_due(*layout.read_root(store), settings, time.time()):
-                _retrain_apart(settings, stopping)
+            (head, catalog), now = layout.read_root(store), time.time()
+            if (samples := watch.is_due(head, catalog, now)) or is_due(head, catalog, settings, now):
+                _retrain_apart(settings, stopping, samples)
 
 
 def is_due(head: Head, catalog: Catalog, settings: Settings, now: float) -> bool:
     changes = changes_untrained(head, catalog)
+    if catalog.entries and head.uses_meaning:
+        changes += with_newest_background(catalog) != catalog.entries[-1]
     if changes <= 0 or not catalog.entries:
         return changes > 0
     newest = catalog.entries[-1].info
@@ -57,12 +65,15 @@ def is_due(head: Head, catalog: Catalog, settings: Settings, now: float) -> bool
     )
 
 
-def retrain_if_stale(store: Store) -> Catalog | None:
-    return retrain(store) if changes_untrained(*layout.read_root(store)) > 0 else None
+def retrain_if_stale(store: Store, unlabeled: Sequence[Document] = ()) -> Catalog | None:
+    return retrain(store, unlabeled) if unlabeled or changes_untrained(*layout.read_root(store)) > 0 else None
 
 
-def retrain(store: Store) -> Catalog:
-    from expert_pool.training import train  # Only the retraining process need load numba.
+def retrain(store: Store, unlabeled: Sequence[Document] = ()) -> Catalog:
+    # Only the retraining process need load numba.
+    from expert_pool.experts.meaning.expert import background_in
+    from expert_pool.experts.meaning.space import study
+    from expert_pool.training import train
 
     head, catalog = layout.read_root(store)
     # The revision is read before the window, so that what the scan misses brings on another retrain.
@@ -70,18 +81,26 @@ def retrain(store: Store) -> Catalog:
     try:
         model = read_without_pool(store, ["window", "concepts"])
         if live := catalog.find(catalog.live):
-            model.use(read_version(store, live))
-        return publish(store, train(model), revision, model.settings)
+            with suppress(EncoderError):  # A retrain is the way out of an encoder that has gone.
+                model.use(read_version(store, live))
+        background = study(unlabeled, model.settings) if unlabeled and model.settings.uses_meaning else None
+        if (
+            not background
+            and (holder := with_newest_background(catalog))
+            and (holder != live or not model.version)
+        ):
+            background = background_in(read_version(store, holder).experts)
+        return publish(store, train(model, background=background), revision, model.settings)
     except MemoryError:
         raise ExpertPoolError(f"there is too little memory to retrain: {_MEMORY_ADVICE}") from None
 
 
-def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:
+def _retrain_apart(settings: Settings, stopping: threading.Event, samples: bool = False) -> None:
     """A process of its own keeps a retrain off the other roles' GIL, and gives its memory back."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(
-        target=_retrain_and_report, args=(settings, theirs), name="trainer", daemon=True
+        target=_retrain_and_report, args=(settings, samples, theirs), name="trainer", daemon=True
     )
     with theirs:
         try:
@@ -113,7 +132,7 @@ def _retrain_apart(settings: Settings, stopping: threading.Event) -> None:
     )
 
 
-def _retrain_and_report(settings: Settings, parent: Connection) -> None:
+def _retrain_and_report(settings: Settings, samples: bool, parent: Connection) -> None:
     def end_with_parent() -> None:
         parent.poll(None)
         os._exit(1)
@@ -124,7 +143,7 @@ def _retrain_and_report(settings: Settings, parent: Connection) -> None:
         threading.Thread(target=end_with_parent, daemon=True).start()
         os.nice(_NICENESS)
         with Connections(settings) as connections:
-            result = retrain(connections.store)
+            result = retrain(connections.store, sample_topic(connections) if samples else ())
     except ExpertPoolError as error:
         result = str(error)
     except Exception as error:
