@@ -9,9 +9,10 @@ import numpy as np
 
 from expert_pool.classifier import Classifier
 from expert_pool.errors import ExpertPoolError
+from expert_pool.evaluation.learning_curve import learning_curve
 from expert_pool.evaluation.metrics import label_matrix
 from expert_pool.evaluation.results import Evaluation, Frequency, Mode, compare, measure
-from expert_pool.records import Document, Record
+from expert_pool.records import Document, Forget, Rebuild, Record, Undo
 from expert_pool.settings import LEARNERS
 
 MAX_DECISIONS = 200_000_000  # Test documents times labels. Each takes 21 bytes.
@@ -28,9 +29,12 @@ def evaluate_split(model: Classifier, train: Iterable[Record], test: Iterable[Re
     documents = [record for record in _labelled(test, notes) if _can_score(record)]
     _require(documents, "the test input")
     unseen = Counter(document.content_hash() for document in documents)
-    records = _labelled(train, notes)
+    records, label_changes = _labelled(train, notes), list[Record]()
     while batch := list(islice(records, _BATCH)):
         model.learn(batch)
+        label_changes += (
+            record for record in batch if not isinstance(record, Document | Forget | Rebuild | Undo)
+        )
         hashes = (record.content_hash() for record in batch if isinstance(record, Document))
         repeated = sum(unseen.pop(content, 0) for content in hashes)
         notes["test documents that are also in the training input, and so flatter the result"] += repeated
@@ -39,7 +43,9 @@ def evaluate_split(model: Classifier, train: Iterable[Record], test: Iterable[Re
     model.retrain()
     while sheet.scored < len(documents):
         sheet.score(model, _BATCH)
-    return sheet.evaluation("split", model, notes)
+    evaluation = sheet.evaluation("split", model, notes)
+    evaluation.learning_curve = learning_curve(model, label_changes, documents)
+    return evaluation
 
 
 def evaluate_online(model: Classifier, stream: Iterable[Record]) -> Evaluation:
@@ -101,7 +107,7 @@ class _Sheet:
         labels = self._labels
         truth = label_matrix(self._documents, list(labels))
         learners = {str(of): measure(self._scores[of], self._predicted[of], truth, labels) for of in LEARNERS}
-        untrained = sum(not frequency.train for frequency in labels.values())
+        untrained = len(labels.keys() - model.labels)
         notes["labels never seen in training, whose documents count as misses"] = untrained
         remarks = [f"{note}: {count:,}" for note, count in notes.items() if count]
         comparisons = compare(learners, labels)

@@ -27,6 +27,7 @@ def as_html(evaluation: Evaluation) -> str:
         learners=_table(*tables.by_learner(evaluation)),
         curves=_curves("all labels", learners, _LARGE) + _legend(learners),
         edges=_edges(evaluation),
+        learning_curve=_learning_curve(evaluation),
         comparisons=_table(*tables.comparisons(evaluation)),
         label_curves="".join(_label_curves(evaluation, label) for label in evaluation.labels),
         legend=_legend(learners),
@@ -58,6 +59,22 @@ def _edges(evaluation: Evaluation) -> str:
     level = {"guide": [(across.ticks[0], 0), (across.ticks[-1], 0)]}
     chart = line_chart("Errors avoided by label frequency", _LARGE, (across, up), {**lines, **level}, ends)
     return chart + _legend(lines)
+
+
+def _learning_curve(evaluation: Evaluation) -> str:
+    """No examples at all are drawn as one, where the axis begins."""
+    points = [(max(point.train_documents, 1), point.micro_f1) for point in evaluation.learning_curve]
+    if len(points) < 2:
+        return ""
+    axes = log_axis("Documents learned", points[-1][0]), Axis("Micro-F1", _SHARES)
+    chart = line_chart(
+        "Micro-F1 by documents learned", _LARGE, axes, {"combined": points}, {"combined": points[-1]}
+    )
+    return (
+        "<h2>What more labels would buy</h2><p>Models that learned a random part of the training documents."
+        " If the line still rises at its end, more labels will help.</p>"
+        f'<div class="large"><figure>{chart}</figure>{_table(*tables.learning_curve(evaluation))}</div>'
+    )
 
 
 def _legend(names: Iterable[str]) -> str:

@@ -53,6 +53,14 @@ class Comparison(Struct):
     p: float | None
 
 
+class CurvePoint(Struct):
+    """The combined verdict of a model that learned this many documents."""
+
+    train_documents: int
+    micro_f1: float
+    break_even: float
+
+
 class Evaluation(Struct):
     mode: Mode
     train_documents: int
@@ -61,6 +69,7 @@ class Evaluation(Struct):
     comparisons: list[Comparison]
     labels: dict[str, Frequency]
     notes: list[str]
+    learning_curve: list[CurvePoint] = []
 
     @property
     def description(self) -> str:

@@ -27,6 +27,12 @@ def by_label(evaluation: Evaluation, learner: str) -> Table:
     return ["Label", "Train", "Test", "Errors", "Precision", "Recall", "F1", "Break-even"], rows
 
 
+def learning_curve(evaluation: Evaluation) -> Table:
+    return ["Documents learned", "Micro-F1", "Break-even"], [
+        list(astuple(p)) for p in evaluation.learning_curve
+    ]
+
+
 def comparisons(evaluation: Evaluation) -> Table:
     rows = [list(astuple(comparison)) for comparison in evaluation.comparisons]
     return ["Learner", "Against", "Errors avoided", "t", "p"], rows

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from expert_pool.errors import ExpertPoolError
+from worker.cli.background import background_option, read_background
 from worker.cli.inputs import Inputs, input_options
 from worker.cli.options import DECISION, LEARNING, json_option, learner_option, with_settings
 from worker.cli.output import note, print_json, print_table
@@ -31,6 +32,7 @@ Paths = Sequence[str]
     metavar="FILE.html",
     help="Also write a page with curves and every table.",
 )
+@background_option
 @learner_option
 @json_option
 @input_options
@@ -41,6 +43,7 @@ def evaluate(
     online: Paths,
     keep_order: bool,
     report: Path | None,
+    background: Paths,
     learner: str,
     as_json: bool,
     inputs: Inputs,
@@ -53,13 +56,14 @@ def evaluate(
     if not bool(train) == bool(test) != bool(online):
         raise click.UsageError("give --train and --test, or else --online")
     if report:
-        _check_report(report, [*train, *test, *online])
+        _check_report(report, [*train, *test, *online, *background])
 
     from expert_pool.classifier import Classifier
     from expert_pool.evaluation.experiment import evaluate_online, evaluate_split
     from worker.cli.ordering import Ordered
 
     model = Classifier(settings.model_settings(None), settings.decision)
+    model.observe(read_background(background, inputs, model.settings))
     read = inputs.records if online or keep_order else inputs.dated_records
     records = read(online or train, progress=False)
     with _spinner():
@@ -102,6 +106,9 @@ def _print_tables(evaluation: "Evaluation", learner: str) -> None:
     print_table(*tables.by_label(evaluation, learner))
     click.echo("\nPaired t-tests of errors by label:")
     print_table(*tables.comparisons(evaluation))
+    if len(evaluation.learning_curve) > 1:
+        click.echo("\nLearning curve:")
+        print_table(*tables.learning_curve(evaluation))
     click.echo(f"\n{evaluation.description}")
     print_table(*tables.by_learner(evaluation))
 
