@@ -1,6 +1,7 @@
 """The quick start and both guides, run as written but for ports, and held to what they promise."""
 
 import json
+import re
 import shutil
 import threading
 from contextlib import contextmanager
@@ -46,6 +47,7 @@ def test_the_news_guide(tmp_path, kafka_hosts, redis_url, model_name):
     servers = {"make servers": "true", "127.0.0.1:9092": kafka_hosts, "redis://127.0.0.1:6380": redis_url}
     with feed_in(tmp_path) as feed:
         reader = Reader(tmp_path, "docs/news.md", servers, FEED=feed, EXPERT_POOL_MODEL=model_name)
+        assert '"codes"' in reader.follow("Begin with a taxonomy")
         assert "Micro-F1" in reader.follow("Teach it")
         assert labels_in(reader.follow("Tag stories")) == {"a1": ["sport"], "a2": ["health"], "a3": []}
         corrected = reader.follow("Correct it")
@@ -56,6 +58,19 @@ def test_the_news_guide(tmp_path, kafka_hosts, redis_url, model_name):
             assert list(labels_in(printed()).values())[-1] == ["sport"]
     assert labels_in(reader.follow("Move to Kafka and Redis")) == {"b1": ["weather"]}
     assert not reader.unread
+
+
+def test_the_taxonomy_page(tmp_path, monkeypatch, capsys):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/taxonomies.md").read_text(), re.DOTALL))
+    (tmp_path / "topics.csv").write_text(blocks["csv"])
+    reader = Reader(tmp_path, "docs/taxonomies.md")
+    reader.type("source .venv/bin/activate")
+    assert json.loads(reader.follow("")).items() >= json.loads(blocks["json"]).items()
+    reader.follow("Merging labels")
+    assert not reader.unread
+    monkeypatch.chdir(tmp_path)
+    exec(blocks["python"], {})
+    assert "('futsal', '111', ['football'])" in capsys.readouterr().out
 
 
 def test_the_mail_guide(tmp_path, missing):

@@ -3,6 +3,7 @@
 import random
 import tempfile
 import threading
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from expert_pool.errors import ExpertPoolError
 from expert_pool.predictions import Prediction
-from expert_pool.records import Document
+from expert_pool.records import Document, Record
 from worker.cli.batching import batches
 from worker.cli.classify import opening
 from worker.cli.inputs import Inputs, input_options
@@ -45,14 +46,20 @@ def demo(paths: tuple[str, ...], inputs: Inputs) -> None:
     random.Random(0).shuffle(documents)
     cut = len(documents) // _HELD_OUT_ONE_IN
     held_out, training = documents[:cut], documents[cut:]
-    click.echo(
-        f"Streaming {len(training):,} with their labels and {len(held_out):,} without through the worker."
-    )
     click.echo("(The first run compiles the kernels, which takes a minute.)\n")
 
+    from producers.sample import demo_taxonomy
     from worker.connections import Connections
 
     with tempfile.TemporaryDirectory() as folder, Connections(Settings(state=Path(folder))) as connections:
+        if not paths:
+            topics = demo_taxonomy()
+            click.echo(f"It begins with a taxonomy of {len(topics)} topics, described in a few words each.")
+            click.echo(f"With no examples, {_tally(held_out, _stream(connections, topics, held_out))}.\n")
+        click.echo(
+            f"Streaming {len(training):,} with their labels and {len(held_out):,} without"
+            " through the worker.\n"
+        )
         predictions = _stream(connections, training, held_out)
         _show_learned(_whole_model(connections))
     _show_predictions(held_out, predictions)
@@ -88,13 +95,13 @@ def _own_documents(paths: tuple[str, ...], inputs: Inputs) -> list[Document]:
 
 
 def _stream(
-    connections: "Connections", training: list[Document], held_out: list[Document]
+    connections: "Connections", training: Sequence[Record], held_out: list[Document]
 ) -> list[Prediction]:
     from worker.feedback.sending import Sender
     from worker.worker import Worker
 
     unlabeled = [replace(document, labels=None, add_labels=None, remove_labels=None) for document in held_out]
-    for batch in batches(training + unlabeled):
+    for batch in batches([*training, *unlabeled]):
         Sender(connections).send(batch)
     Worker(connections, ROLES, threading.Event()).run_until_idle()
     predictions: list[Prediction] = []
@@ -103,13 +110,13 @@ def _stream(
             predictions += (
                 msgspec.json.decode(message.value or b"", type=Prediction) for message in messages
             )
-    return predictions
+    return predictions[-len(held_out) :]
 
 
 def _whole_model(connections: "Connections") -> "Model":
     from expert_pool.storage.follower import Follower
 
-    return Follower(connections.store, connections.settings.decision, tables=["window"]).model
+    return Follower(connections.store, connections.settings.decision, tables=["window", "concepts"]).model
 
 
 def _show_learned(model: "Model") -> None:
@@ -139,10 +146,12 @@ def _show_predictions(documents: list[Document], predictions: list[Prediction]) 
     ]
     click.echo()
     print_table(("unseen document", "predicted", "true labels"), rows)
+    click.echo(f"\nOn {len(pairs):,} unseen documents {_tally(documents, predictions)}.")
+
+
+def _tally(documents: list[Document], predictions: list[Prediction]) -> str:
+    pairs = zip(documents, predictions, strict=True)
     right = sum(len(set(document.labels or []) & set(prediction.labels)) for document, prediction in pairs)
     given = sum(len(prediction.labels) for prediction in predictions)
     true = sum(len(set(document.labels or [])) for document in documents)
-    click.echo(
-        f"\nOn {len(pairs):,} unseen documents it found {right:,} of {true:,} labels,"
-        f" and gave {counted(given - right, 'wrong label')}."
-    )
+    return f"it found {right:,} of {true:,} labels, and gave {counted(given - right, 'wrong label')}"

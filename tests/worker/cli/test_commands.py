@@ -45,9 +45,10 @@ def test_help_loads_no_heavy_library():
 
 def test_the_demo_learns_its_sample_and_leaves_nothing_behind(cli, state):
     printed = cli("demo").stdout
-    found, true = (int(word) for word in printed.split("it found ")[1].split()[:3:2])
+    found, true = (int(word) for word in printed.split("it found ")[2].split()[:3:2])
     assert "model-written and model-labelled" in printed
     assert found > 0.6 * true
+    assert "With no examples, it found" in printed
     assert not state.exists()
 
 
@@ -82,8 +83,9 @@ def test_learn_ends_the_same_alone_and_beside_a_live_worker(taught, live_worker)
         assert (
             "stop it first" in taught("learn", "--model=beside", "--seed=4", records=archive, status=1).stderr
         )
-    beside = status(taught, "--model=beside")
-    assert (beside["pool_digest"], beside["model_version"]) == (status(taught)["pool_digest"], 1)
+    taught("learn", "--model=alone", records=grouped[::-1])
+    beside, alone = status(taught, "--model=beside"), status(taught, "--model=alone")
+    assert (beside["pool_digest"], beside["model_version"]) == (alone["pool_digest"], 1)
 
 
 def test_a_command_takes_over_from_a_learner_that_has_died(connections, cli):
