@@ -76,12 +76,12 @@ def test_new_settings_bring_a_retrain_with_no_new_documents(taught):
     assert "version 2" in taught("learn", "--negative-tests", records=stories(150)).stderr
 
 
-def test_learn_ends_the_same_alone_and_beside_a_live_worker(taught, live_worker):
-    archive = stories(150)
+def test_learn_ends_the_same_for_grouped_input_and_beside_a_live_worker(taught, live_worker):
+    grouped = sorted(stories(150), key=lambda story: story.labels)
     with live_worker(model="beside"):
-        assert "150 learned" in taught("learn", "--model=beside", records=archive).stderr
+        assert "150 learned" in taught("learn", "--model=beside", records=grouped).stderr
         assert (
-            "stop it first" in taught("learn", "--model=beside", "--seed=4", records=archive, status=1).stderr
+            "stop it first" in taught("learn", "--model=beside", "--seed=4", records=grouped, status=1).stderr
         )
     taught("learn", "--model=alone", records=grouped[::-1])
     beside, alone = status(taught, "--model=beside"), status(taught, "--model=alone")
