@@ -19,6 +19,7 @@ from expert_pool.storage.lease import TRAINER, Lease
 from expert_pool.storage.snapshot import read_without_pool
 from expert_pool.storage.store import Store
 from expert_pool.storage.versions import changes_untrained, describe_newest, publish, read_version
+from worker.allocator import limit_retained_memory
 from worker.connections import Connections
 from worker.monitoring.health import health
 from worker.roles.sampling import TopicWatch, sample_topic, with_newest_background
@@ -84,6 +85,7 @@ def retrain(store: Store, unlabeled: Sequence[Document] = ()) -> Catalog:
             with suppress(EncoderError):  # A retrain is the way out of an encoder that has gone.
                 model.use(read_version(store, live))
         background = study(unlabeled, model.settings) if unlabeled and model.settings.uses_meaning else None
+        del unlabeled  # Its text would add to the peak of training.
         if (
             not background
             and (holder := with_newest_background(catalog))
@@ -138,6 +140,7 @@ def _retrain_and_report(settings: Settings, samples: bool, parent: Connection) -
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    limit_retained_memory()
     result: Catalog | str
     try:
         threading.Thread(target=end_with_parent, daemon=True).start()
