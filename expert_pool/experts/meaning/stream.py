@@ -11,12 +11,12 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from expert_pool.experts.meaning.rows import Rows, add_vector, quantized
-from expert_pool.experts.rocchio.vectors import inverse_frequencies
+from expert_pool.experts.rocchio.vectors import Vectors, inverse_frequencies, similarities, weighted_sums
 from expert_pool.features.featurizer import Features
 from expert_pool.features.limits import Text
 from expert_pool.features.phrases import TAGGED, WHOLE_WORD
 from expert_pool.features.terms import TermMatrix
-from expert_pool.kernels.compiler import kernel, tight_kernel
+from expert_pool.kernels.compiler import tight_kernel
 from expert_pool.kernels.hash_table import find
 from expert_pool.settings import ModelSettings
 
@@ -58,15 +58,13 @@ def learn_vectors(documents: Sequence[Text], settings: ModelSettings) -> tuple[S
     rows = np.arange(len(documents), dtype=np.int32).repeat(np.diff(matrix.indptr))
     weights = np.sqrt(matrix.counts, dtype=np.float32) * idf[matrix.terms]
     weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
+    weighted = Vectors(matrix.indptr, matrix.terms, weights, len(idf))
 
     basis = np.random.default_rng(settings.seed).standard_normal((len(idf), width), np.float32)
     for _ in range(_ROUNDS):
-        by_document = _orthonormal(_product(rows, matrix.terms, weights, basis, len(documents)))
-        basis = _product(matrix.terms, rows, weights, by_document, len(idf))
-    vectors = _orthonormal(basis)[:, -DIMENSIONS:]
-    return StreamVectors(matrix.keys, *quantized(np.ascontiguousarray(vectors * idf[:, None]))), len(
-        rows
-    ) / len(documents)
+        basis = weighted_sums(weighted, _orthonormal(similarities(weighted, basis)))
+    vectors = np.ascontiguousarray(_orthonormal(basis)[:, -DIMENSIONS:] * idf[:, None])
+    return StreamVectors(matrix.keys, *quantized(vectors)), len(rows) / len(documents)
 
 
 def _orthonormal(columns: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -74,22 +72,6 @@ def _orthonormal(columns: NDArray[np.float32]) -> NDArray[np.float32]:
     squares, directions = np.linalg.eigh((columns.T @ columns).astype(np.float64))
     scales = np.where(squares > squares[-1] * 1e-6, squares, np.inf) ** -0.5
     return columns @ (directions * scales).astype(np.float32)
-
-
-@kernel
-def _product(
-    rows: NDArray[np.int32],
-    columns: NDArray[np.int32],
-    weights: NDArray[np.float32],
-    dense: NDArray[np.float32],
-    height: int,
-) -> NDArray[np.float32]:
-    product = np.zeros((height, dense.shape[1]), np.float32)
-    for cell, weight in enumerate(weights):
-        total, added = product[rows[cell]], dense[columns[cell]]
-        for dimension in range(len(total)):
-            total[dimension] += weight * added[dimension]
-    return product
 
 
 @tight_kernel
